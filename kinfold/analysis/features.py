@@ -1,16 +1,20 @@
 """Customer features as one matrix of numbers, which every later step reads."""
 
 import zlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from kinfold.notices import Notice
+from kinfold.tables.cells import categories, fold
+from kinfold.tables.dates import day_number
+from kinfold.tables.prepared import Listed
 
 Values = NDArray[np.float32]
 
@@ -19,7 +23,6 @@ MAX_LEVELS = 60
 MAX_LEVELS_IN_A_SERIES = 250
 RAREST_LEVEL = 0.001
 
-_FEW_ROWS = 200
 _BLOCK_CELLS = 2**22
 
 
@@ -40,41 +43,45 @@ class Feature:
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        """The code of each level."""
-        return {level: code for code, level in enumerate(self.levels, start=1)}
+        """The code of each level, by what it folds to: next month's file may spell it otherwise."""
+        return {fold(level): code for code, level in enumerate(self.levels, start=1)}
+
+    def code(self, text: str | None) -> float:
+        return np.nan if text is None else self.codes.get(fold(text), OTHER)
+
+    def unseen(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        """Which of these texts, none of them a level, the fit never met."""
+        return ~np.isin(_checksums(texts), self.rare)
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns frames with the fitted columns, in any order, into the matrix."""
+    """Turns the fitted columns, in any order, into the matrix."""
 
     features: tuple[Feature, ...]
 
-    def encode(self, frame: pl.DataFrame) -> tuple[Values, list[Notice]]:
+    def encode(self, columns: pl.DataFrame | Listed) -> tuple[Values, list[Notice]]:
         """The (rows, features) matrix, and a notice for each column with unseen categories."""
+        unseen = Counter[str]()
+        with np.errstate(over="ignore"):
+            if isinstance(columns, pl.DataFrame):
+                values = self._from_frame(columns, unseen)
+            else:
+                listed = [_from_list(one, columns[one.name], unseen) for one in self.features]
+                values = _canonical(np.array(listed, np.float32).T.copy())
+        return values, [_unseen_notice(name, count) for name, count in unseen.items() if count]
+
+    def _from_frame(self, frame: pl.DataFrame, unseen: Counter[str]) -> Values:
         values = np.empty((frame.height, len(self.features)), np.float32)
-        columns = [frame.get_column(feature.name) for feature in self.features]
-        unseen = [0] * len(columns)
-        step = max(_BLOCK_CELLS // max(len(columns), 1), 1)
+        step = max(_BLOCK_CELLS // max(len(self.features), 1), 1)
         for start in range(0, frame.height, step):
             # Filling a column of `values` directly would touch every cache line once per column.
             block = np.empty_like(values[start : start + step], order="F")
-            for index, (feature, column) in enumerate(zip(self.features, columns, strict=True)):
-                part = column.slice(start, step) if frame.height > step else column
-                if feature.kind == "category":
-                    block[:, index], strangers = _category_codes(feature, part)
-                    unseen[index] += strangers
-                else:
-                    with np.errstate(over="ignore"):
-                        block[:, index] = _numbers(feature, part)
-            # Equal rows must be equal bit for bit: one NaN, and no negative zero.
-            block[~np.isfinite(block)] = np.nan
-            np.add(block, 0, out=values[start : start + step])
-        return values, [
-            _unseen_notice(feature.name, count)
-            for feature, count in zip(self.features, unseen, strict=True)
-            if count
-        ]
+            for index, feature in enumerate(self.features):
+                part = frame.get_column(feature.name).slice(start, step)
+                block[:, index] = _from_series(feature, part, unseen)
+            values[start : start + step] = _canonical(block)
+        return values
 
 
 def fit_encoder(features: pl.DataFrame, previous: Encoder | None = None) -> Encoder:
@@ -96,8 +103,9 @@ def _describe(column: pl.Series, previous: Feature | None) -> Feature:
     counts = column.rename("level").drop_nulls().value_counts(name="rows")
     counts = counts.cast({"level": pl.String}).sort("rows", "level", descending=[True, False])
     common = counts.filter(pl.col("rows") >= max(2, RAREST_LEVEL * len(column))).head(MAX_LEVELS)
-    inherited = previous.levels if previous else ()
-    levels = tuple(dict.fromkeys([*inherited, *common["level"]]))[:MAX_LEVELS_IN_A_SERIES]
+    inherited = previous or Feature(column.name, "category")
+    added = [level for level in common["level"] if inherited.code(level) == OTHER]
+    levels = (*inherited.levels, *added)[:MAX_LEVELS_IN_A_SERIES]
     rare = _checksums(set(counts["level"]).difference(levels))
     return Feature(column.name, "category", levels, rare=np.sort(rare))
 
@@ -111,27 +119,40 @@ def _latest_day(dates: pl.Series) -> int:
     return int(days[days <= late + (late - middle) // 4].max())
 
 
-def _numbers(feature: Feature, column: pl.Series) -> NDArray[np.floating]:
+def _from_series(feature: Feature, column: pl.Series, unseen: Counter[str]) -> NDArray[np.floating]:
     if feature.kind == "date":
         return np.asarray(feature.origin - column.to_physical().cast(pl.Float64).to_numpy())
-    return column.cast(pl.Float64).to_numpy()
+    if feature.kind != "category":
+        return column.cast(pl.Float64).to_numpy()
+    if not isinstance(column.dtype, pl.Enum):
+        column = categories(column)
+    texts = column.dtype.categories.to_list()  # type: ignore[attr-defined]
+    codes = np.array([*map(feature.code, texts), np.nan], np.float32)
+    places = column.to_physical().cast(pl.UInt32).fill_null(len(texts)).to_numpy()
+    if len(pooled := np.flatnonzero(codes == OTHER)):
+        counts = np.bincount(places, minlength=len(codes))[pooled]
+        unseen[feature.name] += int(counts[feature.unseen([texts[i] for i in pooled])].sum())
+    return codes.take(places)
 
 
-def _category_codes(feature: Feature, column: pl.Series) -> tuple[NDArray[np.floating], int]:
-    """Each row's code, and how many rows hold a category that the fit never saw."""
-    if len(column) <= _FEW_ROWS:  # one call into polars costs as much as this whole loop
-        texts = column.to_list()
-        codes = np.array([np.nan if t is None else feature.codes.get(t, OTHER) for t in texts])
-        pooled = [t for t in texts if t is not None and t not in feature.codes]
-    else:
-        places = column.cast(pl.Enum(feature.levels), strict=False).to_physical()
-        codes = places.cast(pl.Float32).to_numpy() + 1
-        if places.null_count() == column.null_count():
-            return codes, 0
-        is_pooled = places.is_null() & column.is_not_null()
-        codes[is_pooled.to_numpy()] = OTHER
-        pooled = column.filter(is_pooled).to_list()
-    return codes, int((~np.isin(_checksums(pooled), feature.rare)).sum()) if pooled else 0
+def _from_list(feature: Feature, column: list[Any], unseen: Counter[str]) -> list[Any]:
+    """None stands for NaN."""
+    if feature.kind == "date":
+        return [day and feature.origin - day_number(day) for day in column]
+    if feature.kind != "category":
+        return column
+    codes = {text: feature.code(text) for text in set(column)}
+    if OTHER in codes.values():
+        pooled = [text for text in column if codes[text] == OTHER]
+        unseen[feature.name] += int(feature.unseen(pooled).sum())
+    return [codes[text] for text in column]
+
+
+def _canonical(block: Values) -> Values:
+    """Equal rows must be equal bit for bit: one NaN, and no negative zero."""
+    block[~np.isfinite(block)] = np.nan
+    block += 0
+    return block
 
 
 def _checksums(texts: Iterable[str]) -> NDArray[np.uint32]:

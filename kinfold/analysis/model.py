@@ -6,7 +6,6 @@ from itertools import compress
 from typing import BinaryIO
 
 import numpy as np
-import polars as pl
 
 from kinfold.analysis.archive import read_archive, write_archive
 from kinfold.analysis.drift import Spread
@@ -15,6 +14,7 @@ from kinfold.analysis.studies.log import LogScorer
 from kinfold.analysis.studies.table import TableScorer
 from kinfold.analysis.traits.naming import Name
 from kinfold.cluster.landmarks import Labels
+from kinfold.tables.readers import CustomerReader, PurchaseReader
 from kinfold.tables.schema import Profile
 
 
@@ -37,8 +37,13 @@ class Model:
     landmark_labels: Labels
 
     @cached_property
-    def key_column(self) -> pl.Series:
-        return pl.Series(self.keys, dtype=pl.Enum(self.keys))
+    def reader(self) -> CustomerReader | PurchaseReader:
+        """Brings later input into the fitted shape."""
+        fitted = {column.name: column for column in self.profile.columns}
+        if isinstance(self.scorer, LogScorer):
+            return PurchaseReader(fitted, self.options.columns, self.scorer.paths)
+        features = [one.name for one in self.scorer.encoder.features]
+        return CustomerReader(fitted, self.options.columns, self.options.churn.label, features)
 
     def save(self, file: BinaryIO) -> None:
         write_archive(self, file)

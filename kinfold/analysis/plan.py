@@ -3,15 +3,14 @@
 Nothing here loads numba or scikit-learn, so a request can be checked before it is queued.
 """
 
-from datetime import date
-from typing import cast
-
 import polars as pl
 
 from kinfold.analysis.inheritance import check_continues, inherit
 from kinfold.analysis.options import Algorithm, ChurnOptions, Options
 from kinfold.analysis.segmenting.params import LogParams, TableParams
 from kinfold.errors import InvalidInput
+from kinfold.tables.dates import to_date
+from kinfold.tables.log_source import Days, StoredLog
 from kinfold.tables.purchases import kept_lines
 from kinfold.tables.resolve import count_customers, feature_columns, resolve_columns
 from kinfold.tables.schema import ColumnChoices
@@ -31,7 +30,7 @@ def plan(
     options = resolve(table, options, products, previous)
     _check_enough_customers(table, options)
     if options.churn.as_of:
-        check_as_of(options.churn, kept_lines(table, options.columns).lines["day"])
+        check_as_of(options.churn, kept_lines(StoredLog(table), options.columns).days)
     return options
 
 
@@ -59,9 +58,10 @@ def resolve(
     return resolved.model_copy(update={"params": params.model_dump()})
 
 
-def check_as_of(churn: ChurnOptions, days: pl.Series) -> None:
+def check_as_of(churn: ChurnOptions, days: Days | None) -> None:
     """Days that the log does not cover would pass for days on which nobody bought."""
-    first, last = cast(date, days.min()), cast(date, days.max())
+    assert days is not None, "as_of is refused for a log without dates"
+    first, last = to_date(int(days.min())), to_date(int(days.max()))
     if churn.as_of and churn.as_of < first:
         raise InvalidInput(
             "as_of_too_early",

@@ -1,17 +1,19 @@
 """The main reasons for each customer's risk, in words."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kinfold.analysis.evidence.activity import COLUMN, MEASURES, to_date
+from kinfold.analysis.evidence.activity import COLUMN, MEASURES
 from kinfold.analysis.evidence.signals import SignalModel
 from kinfold.analysis.features import OTHER, Feature, Values
 from kinfold.analysis.risk.model import RiskModel
 from kinfold.analysis.traits.wording import number, plain_words, sentence
 from kinfold.cluster.landmarks import Floats
+from kinfold.tables.dates import to_date
 
 Wording = Callable[[int, float], str]  # from a column's place and a value
 
@@ -23,19 +25,35 @@ _CHUNK_CELLS = 1 << 23
 _DIRECTIONS = ("lowers risk", "raises risk")
 
 
+@dataclass(frozen=True)
+class Reasons:
+    """Many customers share a reason, so each is worded once."""
+
+    texts: list[str | None]
+    places: NDArray[np.uint32]  # (customer, rank); a customer with few reasons points to a None
+
+    def lists(self) -> list[list[str]]:
+        return [[text for at in row if (text := self.texts[at])] for row in self.places.tolist()]
+
+    def column(self) -> pl.Series:
+        flat = pl.Series("reasons", self.texts, pl.String)[self.places.ravel()]
+        return flat.reshape(self.places.shape).arr.to_list().list.drop_nulls()
+
+
 def explained(
     model: RiskModel | SignalModel | None,
     values: Values,
     word: Wording,
     themes: tuple[int, ...] = (),
-) -> tuple[Floats | None, pl.Series]:
-    """Each row's risk, and a list of reasons for it.
+) -> tuple[Floats | None, Reasons]:
+    """Each row's risk, and the reasons for it.
 
     `themes` gives each column the one that speaks for it, so that no fact is given twice.
     """
     if model is None:
-        return None, pl.Series("reasons", [[]], pl.List(pl.String)).new_from_index(0, len(values))
-    risks, reasons = [], []
+        return None, Reasons([None], np.zeros((len(values), 1), np.uint32))
+    risks, places = [], []
+    texts: list[str | None] = []
     step = _CHUNK_CELLS // values.shape[1]
     for part in (values[start : start + step] for start in range(0, len(values), step)):
         risk, effects = model.explain(part)
@@ -45,19 +63,19 @@ def explained(
                 effects[:, theme] += effects[:, column]
                 effects[:, column] = 0
         risks.append(risk)
-        reasons.append(_main_reasons(part, effects, word))
-    return np.concatenate(risks), pl.concat(reasons) if len(reasons) > 1 else reasons[0]
+        found = _main_reasons(part, effects, word)
+        places.append(found.places + len(texts))
+        texts += found.texts
+    return np.concatenate(risks), Reasons(texts, np.concatenate(places))
 
 
-def _main_reasons(values: Values, effects: NDArray[np.float32], word: Wording) -> pl.Series:
+def _main_reasons(values: Values, effects: NDArray[np.float32], word: Wording) -> Reasons:
     """The columns that do most to put each risk above, or below, the usual one."""
     pull = effects * np.where(effects.sum(axis=1, keepdims=True) >= 0, 1, -1).astype(np.float32)
     pull[effects == 0] = -np.inf
     columns = np.argsort(-pull, axis=1, kind="stable")[:, :_REASONS]
     rows = np.arange(len(values))[:, None]
     chosen = effects[rows, columns]
-
-    # Many customers share a reason, so each distinct one is worded once.
     codes = (columns * 2 + (chosen > 0)) << 32 | values[rows, columns].view(np.uint32)
     distinct, places = np.unique(np.where(chosen == 0, -1, codes), return_inverse=True)
     numbers = distinct.astype(np.uint32).view(np.float32).tolist()
@@ -65,9 +83,7 @@ def _main_reasons(values: Values, effects: NDArray[np.float32], word: Wording) -
         None if code < 0 else f"{word(code >> 33, value)} ({_DIRECTIONS[code >> 32 & 1]})"
         for code, value in zip(distinct.tolist(), numbers, strict=True)
     ]
-    flat = pl.Series("reasons", texts, pl.String)[places.ravel().astype(np.uint32)]
-    listed = flat.reshape(columns.shape).arr.to_list()
-    return listed.list.drop_nulls() if flat.has_nulls() else listed
+    return Reasons(texts, places.astype(np.uint32).reshape(columns.shape))
 
 
 def table_wording(features: tuple[Feature, ...]) -> Wording:
@@ -90,13 +106,14 @@ def table_wording(features: tuple[Feature, ...]) -> Wording:
 
 def log_wording(horizon: int, has_amounts: bool) -> Wording:
     def word(column: int, value: float) -> str:
-        days = f"{number(value)} day{'s' * (value != 1)}"
+        shown = number(value)
+        days = f"{shown} day{'s' * (value != 1)}"
         texts = {
             "recency": f"Last purchase {days} ago",
             "age": f"First purchase {days} ago",
             "purchase_days": f"Bought on {days} in all",
-            "days_in_horizon": f"Bought on {number(value)} of the last {horizon} days",
-            "total_spend": f"Spent {number(value)} in all" if has_amounts else "Size of purchases",
+            "days_in_horizon": f"Bought on {shown} of the last {horizon} days",
+            "total_spend": f"Spent {shown} in all" if has_amounts else "Size of purchases",
         }
         return texts[_MEASURE_NAMES[column]]
 

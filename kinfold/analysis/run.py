@@ -115,7 +115,7 @@ def _result(
     if previous is None:  # a series may give way to segments that appear or vanish
         warnings += _shortfall(study.options, len(keys))
     warnings += change_notices(named.changes) + drift_notices(drift)
-    assignments = placed.assignments(model.key_column)
+    assignments = placed.assignments(keys)
     return Result(study.options, overview, metrics, warnings, model, pictures, assignments)
 
 

@@ -2,61 +2,63 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from kinfold.analysis.drift import drift_notices, find_drift
 from kinfold.analysis.model import Model
+from kinfold.analysis.reasons import Reasons
 from kinfold.analysis.studies.contract import Placed
 from kinfold.analysis.studies.table import TableScorer
 from kinfold.notices import Notice
-from kinfold.tables import records as shapes
+from kinfold.tables.matched import OtherTable
+from kinfold.tables.prepared import Customers, Purchases
+from kinfold.tables.records import Record
 from kinfold.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Scores:
-    """`assignments` is like a result's, with a list of `reasons` for each customer."""
+    """Like a result's assignments, with a list of `reasons` for each customer."""
 
-    assignments: pl.DataFrame
+    placed: Placed
+    keys: tuple[str, ...]
+    reasons: Reasons
     warnings: list[Notice]
 
+    @property
+    def assignments(self) -> pl.DataFrame:
+        return self.placed.assignments(self.keys).with_columns(self.reasons.column())
 
-def score_records(model: Model, records: Sequence[shapes.Record]) -> Scores:
+    def rows(self) -> list[dict[str, Any]]:
+        both = zip(self.placed.rows(self.keys), self.reasons.lists(), strict=True)
+        return [row | {"reasons": reasons} for row, reasons in both]
+
+
+def score_records(model: Model, records: Sequence[Record]) -> Scores:
     """Each record is a customer for a model of a table, and a purchase line for one of a log."""
-    scorer, columns = model.scorer, model.options.columns
-    if isinstance(scorer, TableScorer):
-        customers = shapes.customers_from_records(
-            records, model.profile.columns, columns, model.options.churn.label, scorer.levels
-        )
-        return _scores(model, scorer.score(customers))
-    purchases = shapes.purchases_from_records(records, model.profile.columns, columns, scorer.paths)
-    return _scores(model, scorer.score(purchases, columns))
+    return _score(model, model.reader.from_records(records), None)
 
 
 def score_table(model: Model, table: Table) -> Scores:
     """Score a whole dataset."""
-    scorer, columns = model.scorer, model.options.columns
-    if isinstance(scorer, TableScorer):
-        customers = shapes.customers_from_table(
-            table, model.profile.columns, columns, model.options.churn.label, scorer.levels
-        )
-        return _scores(model, scorer.as_of(customers).score(customers), table)
-    purchases = shapes.purchases_from_table(table, model.profile.columns, columns, scorer.paths)
-    return _scores(model, scorer.score(purchases, columns), table)
+    return _score(model, model.reader.from_table(table), table)
 
 
 def check_table(model: Model, table: Table) -> None:
     """Refuse a dataset that lacks a column, without reading it."""
-    if isinstance(model.scorer, TableScorer):
-        needed = list(model.scorer.levels)
+    OtherTable(table, model.reader.fitted).require(model.reader.needed)
+
+
+def _score(model: Model, read: Customers[Any] | Purchases, table: Table | None) -> Scores:
+    scorer = model.scorer
+    if isinstance(scorer, TableScorer):
+        assert isinstance(read, Customers)
+        placed, reasons = (scorer.as_of(read) if table else scorer).score(read)
     else:
-        needed = shapes.log_columns(model.profile.columns, model.options.columns)
-    shapes.require_columns(needed, [column.name for column in table.profile.columns])
-
-
-def _scores(model: Model, scored: tuple[Placed, pl.Series], table: Table | None = None) -> Scores:
-    placed, reasons = scored
+        assert isinstance(read, Purchases)
+        placed, reasons = scorer.score(read, model.options.columns)
     drift = drift_notices(find_drift(model.spreads, placed.watched))
     warnings = (table.profile.warnings if table else []) + placed.notices + drift
-    return Scores(placed.assignments(model.key_column, reasons), warnings)
+    return Scores(placed, model.keys, reasons, warnings)

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from kinfold.cluster.kernel import kernel
 
+_FEW_NAMES = 1000  # up to here, Python is done before polars has planned its query
+
 
 @dataclass(frozen=True)
 class Forest:
@@ -62,11 +64,20 @@ def path_keys(levels: pl.DataFrame) -> NDArray[np.uint64]:
     keys = np.empty(levels.shape, np.uint64)
     above = np.zeros(levels.height, np.uint64)
     for level, column in enumerate(levels):
-        names = column.cast(pl.String).fill_null("")
-        text = np.frombuffer(bytearray(names.str.join("").item(), "utf-8"), np.uint8)
-        _extend_keys(above, text, names.str.len_bytes().to_numpy().astype(np.int64))
+        text, lengths = _utf8(column.cast(pl.String))
+        _extend_keys(above, np.frombuffer(text, np.uint8), lengths)
         keys[:, level] = above
     return keys
+
+
+def _utf8(names: pl.Series) -> tuple[bytearray, NDArray[np.int64]]:
+    """The names end to end, and the length of each."""
+    if len(names) <= _FEW_NAMES:
+        encoded = [(name or "").encode() for name in names.to_list()]
+        return bytearray().join(encoded), np.array(list(map(len, encoded)), np.int64)
+    names = names.fill_null("")
+    lengths = names.str.len_bytes().to_numpy().astype(np.int64)
+    return bytearray(names.str.join("").item(), "utf-8"), lengths
 
 
 def grow(

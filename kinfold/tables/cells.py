@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -59,6 +59,10 @@ def blank_categories(values: pl.Series) -> pl.Series:
     return values.set(blank, None) if blank.any() else values
 
 
+def parse_category(value: str) -> str | None:
+    return None if fold(value) in _NO_CATEGORY else tidy(value)
+
+
 def parse_boolean(value: str) -> bool | None:
     return _TRUTH.get(fold(value))
 
@@ -70,10 +74,6 @@ def own_categorical() -> pl.Categorical:
 
 def positions(count: int) -> pl.Series:
     return pl.Series(np.arange(count, dtype=np.uint32))
-
-
-def falses(count: int) -> pl.Series:
-    return pl.Series(np.zeros(count, dtype=bool))
 
 
 def text(cells: pl.Series) -> pl.Series:
@@ -140,29 +140,28 @@ def spellings(values: Iterable[str]) -> dict[str, str]:
     return {key: value for key, value in chosen.items() if key not in _NO_CATEGORY}
 
 
-def categories(cells: pl.Series, known: Iterable[str] = ()) -> pl.Series:
-    """An Enum in which each category has its `known` spelling, or else its commonest."""
+def respell(
+    values: Sequence[str | None], counts: Sequence[int], known: Mapping[str, str]
+) -> list[str | None]:
+    """Each value's category, as `known` (from `spellings`) has it or else as most cells do."""
+    folded = [fold(value or "") for value in values]
+    new = [(-counts[i], tidy(values[i] or "")) for i, key in enumerate(folded) if key not in known]
+    commonest = spellings(value for _, value in sorted(new))
+    return [known.get(key) or commonest.get(key) for key in folded]
+
+
+def categories(cells: pl.Series) -> pl.Series:
+    """An Enum in which each category has its commonest spelling."""
     counted = cells.alias("value").value_counts().drop_nulls()
-    values = [tidy(value or "") for value in text(counted["value"]).to_list()]
-    ranked = sorted(zip((-count for count in counted["count"].to_list()), values, strict=True))
-    spelling = spellings([*known, *(value for _, value in ranked)])
-    labels = [spelling.get(fold(value)) for value in values]
+    values, counts = text(counted["value"]).to_list(), counted["count"].to_list()
+    labels = respell(values, counts, {})
     levels = pl.Enum(sorted({label for label in labels if label is not None}))
     return spread(cells, counted["value"], pl.Series(labels, dtype=levels))
 
 
-def numbered(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Each cell's row (UInt32) in the distinct texts, and those, in order of first appearance."""
-    if len(cells) < FEW:
-        cells = text(cells)
-        values = pl.Series([v for v in dict.fromkeys(cells.to_list()) if v], dtype=pl.String)
-        return look_up(cells, values), values
-    if cells.dtype == pl.String:
-        cells = cells.cast(own_categorical())
-    distinct = cells.unique(maintain_order=True).drop_nulls()
-    trimmed = text(distinct)
-    values = trimmed.drop_nulls().unique(maintain_order=True)
-    rows = positions(len(values))
-    if len(values) < len(trimmed):
-        rows = spread(trimmed, values, rows)
-    return spread(cells, distinct, rows), values
+def first_match(texts: pl.Series, pattern: re.Pattern[str]) -> int | None:
+    """The position of the first text in which the pattern is found."""
+    if len(texts) < FEW:
+        return next((i for i, it in enumerate(texts.to_list()) if it and pattern.search(it)), None)
+    found = texts.str.contains(pattern.pattern)
+    return int(found.arg_true()[0]) if found.any() else None

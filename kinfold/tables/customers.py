@@ -12,7 +12,9 @@ from kinfold.tables.table import Table, notice_lines
 from kinfold.tables.values import load
 
 
-def prepare_customers(table: Table, columns: ColumnChoices, positive: Positive | None) -> Customers:
+def prepare_customers(
+    table: Table, columns: ColumnChoices, positive: Positive | None
+) -> Customers[pl.DataFrame]:
     """`columns` and `positive` come from `resolve_columns`."""
     return identified(
         table,
@@ -34,7 +36,7 @@ def identified(
     features: pl.DataFrame,
     left: pl.Series | None,
     value: pl.Series | None,
-) -> Customers:
+) -> Customers[pl.DataFrame]:
     """The table's rows with their ids, less those that have none."""
     ids = table_ids(table, customer_id) if customer_id else row_numbers(features.height)
     notices: list[Notice] = []

@@ -19,6 +19,7 @@ COUNTS = {
     "unix": (0, 86_400, (3e8, 4.2e9)),
     "unix_ms": (0, 86_400_000, (3e11, 4.2e12)),
 }
+_EPOCH = date(1970, 1, 1)
 _TIME = r"(?:[Tt]|,? +(?:at )?)[0-9]{1,2}:[0-9]{2}.*$"
 _ISO = "^[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:$|[T ][0-9]{2}:[0-9]{2})"
 _LONGEST = 100
@@ -76,6 +77,14 @@ def checked_format(given: str) -> str:
     )
 
 
+def day_number(day: date) -> int:
+    return (day - _EPOCH).days
+
+
+def to_date(day: int) -> date:
+    return _EPOCH + timedelta(days=day)
+
+
 def parse_date(value: str, date_format: str) -> date | None:
     """A form that has one meaning, such as 2018-09-03 or 3 Sep 2018, is read under any order."""
     if len(value) > _LONGEST:
@@ -86,7 +95,7 @@ def parse_date(value: str, date_format: str) -> date | None:
         if date_format in COUNTS and (count := parse_number(value, ".")) is not None:
             epoch, per_day, (low, high) = COUNTS[date_format]
             days = count // per_day - epoch
-            return date(1970, 1, 1) + timedelta(days) if low <= count <= high else None
+            return to_date(int(days)) if low <= count <= high else None
         return _parse_written(_WEEKDAY.sub("", fold(re.sub(_TIME, "", value))), date_format)
     except ValueError:
         return None

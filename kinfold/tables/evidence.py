@@ -70,7 +70,7 @@ class Evidence:
 
 
 def ranked(
-    found: Sequence[Evidence], patterns: Sequence[str], *types: ColumnType
+    found: Sequence[Evidence], patterns: tuple[str, ...], *types: ColumnType
 ) -> list[Evidence]:
     """The columns that the patterns name, best first. Column order decides nothing."""
     ranks = [
@@ -82,5 +82,7 @@ def ranked(
     return [found[position] for *_, position in sorted(ranks)]
 
 
-def best(found: Sequence[Evidence], patterns: Sequence[str], *types: ColumnType) -> Evidence | None:
+def best(
+    found: Sequence[Evidence], patterns: tuple[str, ...], *types: ColumnType
+) -> Evidence | None:
     return next(iter(ranked(found, patterns, *types)), None)

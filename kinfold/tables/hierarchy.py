@@ -12,7 +12,7 @@ from kinfold.tables.schema import Column
 from kinfold.tables.table import Table, find_column, match_name
 
 
-def _named(columns: Sequence[Column], patterns: Sequence[str]) -> list[Column]:
+def _named(columns: Sequence[Column], patterns: tuple[str, ...]) -> list[Column]:
     ranked = [
         (rank, column.name, column)
         for column in columns

@@ -1,4 +1,4 @@
-"""Whose row each row is: ids, guests, and order lines that leave the customer to the first."""
+"""Whose row each row is: ids, and the guests who share one."""
 
 import re
 from collections.abc import Callable
@@ -7,37 +7,36 @@ import numpy as np
 import polars as pl
 
 from kinfold.errors import InvalidInput
-from kinfold.tables.cells import numbered, text
+from kinfold.tables.cells import first_match, text
+from kinfold.tables.coded import BLANK, Coded, Codes
+from kinfold.tables.log_source import LogSource
+from kinfold.tables.orders import Orders, carried
 from kinfold.tables.table import Cells, name_lines
 
 MAX_ID_LENGTH = 255
-_ROUNDED = r"^[0-9][.,][0-9]+[eE]\+[0-9]{2}$"
+_UNUSABLE = {
+    "id_too_long": (
+        re.compile(f"(?s)^.{{{MAX_ID_LENGTH + 1}}}"),
+        f"is over {MAX_ID_LENGTH} characters long. Set columns.customer_id to the id column.",
+    ),
+    "rounded_id": (
+        re.compile(r"^[0-9][.,][0-9]+[eE]\+[0-9]{2}$"),
+        "was rounded by a spreadsheet (as in 1.23457E+15), so customers can no longer be told "
+        "apart. Export the file again with that column as text.",
+    ),
+}
 _GUEST = (
     r"(?i)^(guest|anonymous|anon|walk[- ]?in|unknown|cash|gast|null|none|nan|#?n/a)"
     r"( ?(customer|user|checkout|sale))?$"
 )
 _PLACEHOLDER = re.compile(r"-?0+(\.0)?|-1|9{4,}|-+")
 
-# Loads a number for each line's order, if the log has orders. Few logs need it.
-Orders = Callable[[], pl.Series | None]
-
 
 def check_ids(name: str, ids: pl.Series, line_of: Callable[[int], int]) -> None:
     """Refuse ids that cannot be kept, or that a spreadsheet has already merged."""
-    problems = {
-        "id_too_long": (
-            ids.str.len_chars() > MAX_ID_LENGTH,
-            f"is over {MAX_ID_LENGTH} characters long. Set columns.customer_id to the id column.",
-        ),
-        "rounded_id": (
-            ids.str.contains(_ROUNDED),
-            "was rounded by a spreadsheet (as in 1.23457E+15), so customers can no longer be told "
-            "apart. Export the file again with that column as text.",
-        ),
-    }
-    for code, (concerned, cause) in problems.items():
-        if concerned.any():
-            line = line_of(concerned.arg_true()[0])
+    for code, (pattern, cause) in _UNUSABLE.items():
+        if (row := first_match(ids, pattern)) is not None:
+            line = line_of(row)
             detail = f"The id in {name!r} on line {line} {cause}"
             raise InvalidInput(code, detail, column=name, line=line)
 
@@ -78,43 +77,28 @@ def no_customers(name: str) -> InvalidInput:
     )
 
 
-def carried(values: pl.Series, orders: Orders) -> pl.Series:
-    """Blanks filled from the other lines of the same order, where those agree."""
-    if values.null_count() in (0, len(values)) or (order := orders()) is None:
-        return values
-    order_rows = order.fill_null(len(order)).to_numpy()
-    filled = values.is_not_null().arg_true().to_numpy()
-    source = np.full(len(order) + 1, -1, dtype=np.int32)
-    source[order_rows[filled]] = filled
-    disputed = values.gather(filled) != values.gather(source[order_rows[filled]])
-    source[order_rows[filled[disputed.to_numpy()]]] = -1
-    source[-1] = -1
-    rows = pl.Series(source[order_rows])
-    return values.fill_null(values.gather(rows.set(rows < 0, None)))
-
-
-def log_customers(
-    table: Cells, name: str, orders: Orders, find_guests: bool
-) -> tuple[pl.Series, pl.Series]:
-    """Each line's row in the ids, null for a guest's; and the ids."""
-    rows, ids = numbered(table.cells(name))
-    check_ids(name, ids, lambda row: table.lines().filter(rows.eq_missing(row))[0])
-    rows = carried(rows, orders)
+def log_customers(log: LogSource, name: str, orders: Orders, find_guests: bool) -> Coded:
+    """Each line's customer; a guest's is blank."""
+    written = log.coded(name)
+    ids = written.texts
+    check_ids(name, ids, lambda row: int(log.line_numbers()[written.codes == row][0]))
+    rows = carried(written.codes, orders)
     if find_guests and len(ids) and (guests := _guests(rows, ids, orders)):
-        rows = rows.set(rows.is_in(guests).fill_null(False), None)
-    return rows, ids
+        rows = np.where(np.isin(rows, guests), np.int32(BLANK), rows)
+    return Coded(rows, ids)
 
 
-def _guests(rows: pl.Series, ids: pl.Series, orders: Orders) -> list[int]:
+def _guests(rows: Codes, ids: pl.Series, orders: Orders) -> list[int]:
     """The ids that stand for many people: by their name, or by their share of the orders."""
     guests: list[int] = ids.str.contains(_GUEST).arg_true().to_list()
-    counts = np.bincount(rows.drop_nulls().to_numpy(), minlength=len(ids))
+    counts = np.bincount(rows[rows != BLANK], minlength=len(ids))
     counts[guests] = 0
     if _outsized(counts, ids) is None:
         return guests
     if (order := orders()) is not None:
-        owners = pl.DataFrame({"row": rows, "order": order}).drop_nulls().unique()["row"]
-        counts = np.bincount(owners.to_numpy(), minlength=len(ids))
+        pairs = pl.DataFrame({"row": rows, "order": order})
+        pairs = pairs.filter((rows != BLANK) & (order != BLANK))
+        counts = np.bincount(pairs.unique()["row"].to_numpy(), minlength=len(ids))
         counts[guests] = 0
     while (top := _outsized(counts, ids)) is not None:
         guests.append(top)

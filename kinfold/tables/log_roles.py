@@ -6,11 +6,13 @@ import polars as pl
 
 from kinfold.notices import Notice
 from kinfold.tables import names
+from kinfold.tables.coded import Coded
 from kinfold.tables.evidence import EMAIL, Evidence, best, ranked
 from kinfold.tables.hierarchy import product_columns
-from kinfold.tables.money import is_per_order
+from kinfold.tables.orders import is_per_order
 from kinfold.tables.refunds import tells_of_refunds
 from kinfold.tables.schema import Role
+from kinfold.tables.values import typed
 
 _USUAL_REPEATS = 0.2
 _FEW_REPEATS = 0.02  # fewer are slips in a table of customers
@@ -33,8 +35,11 @@ def log_parts(found: list[Evidence]) -> Parts:
     if price and order:
         # A payment settles a whole order, and is repeated on each of its lines.
         amounts = [e for e in amounts if "payment" not in names.words(e.name)]
-    if quantity and price and order:
-        amounts = [e for e in amounts if not is_per_order(e.cells, order.cells)]
+    if quantity and price and order and amounts:
+        orders = Coded.of_cells(order.cells).codes
+        amounts = [
+            e for e in amounts if not is_per_order(typed(e.cells, e.column).to_numpy(), orders)
+        ]
     parts: dict[Role, Evidence | None] = {
         "order_id": order,
         "date": best(found, names.DATE, "date") or _only(_plain_days(found)),

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 
 from kinfold.tables.glossary import in_english
@@ -131,6 +131,15 @@ def comparable(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
+def by_comparable(names: Iterable[str]) -> dict[str, str | None]:
+    """Each name under its `comparable` form; None where several share one."""
+    found: dict[str, str | None] = {}
+    for name in names:
+        key = comparable(name)
+        found[key] = None if key in found else name
+    return found
+
+
 @lru_cache(maxsize=4096)
 def _readings(name: str) -> tuple[str, ...]:
     """The name in English, without spaces. A foreign one may have its words in either order."""
@@ -141,7 +150,8 @@ def _readings(name: str) -> tuple[str, ...]:
     return tuple("".join(order) for order in orders)
 
 
-def rank(name: str, patterns: Sequence[str]) -> int | None:
+@lru_cache(maxsize=4096)
+def rank(name: str, patterns: tuple[str, ...]) -> int | None:
     """The first pattern that the whole name matches, or its last part in `properties.email`."""
     readings = _readings(name)
     return next(
@@ -150,7 +160,7 @@ def rank(name: str, patterns: Sequence[str]) -> int | None:
     )
 
 
-def says(name: str, patterns: Sequence[str]) -> bool:
+def says(name: str, patterns: tuple[str, ...]) -> bool:
     return rank(name, patterns) is not None
 
 

@@ -1,16 +1,16 @@
 """Each line's product, as a path from the top of the hierarchy down."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import reduce
-from operator import or_
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from kinfold.notices import Notice
 from kinfold.tables import names
-from kinfold.tables.cells import FEW, categories, falses, look_up, numbered, positions, text
+from kinfold.tables.cells import categories, spellings, text
+from kinfold.tables.coded import BLANK, Coded, Codes, Mask, Texts, distinct_rows
 from kinfold.tables.hierarchy import catalogue_keys, label_column
 from kinfold.tables.table import Table
 
@@ -21,18 +21,24 @@ UNKNOWN = "unknown"
 class Catalogue:
     """One row per product, for the levels that a log does not hold itself."""
 
-    keys: pl.Series  # String, distinct
-    levels: dict[str, pl.Series]
-    labels: pl.Series | None = None
+    rows: dict[str | None, int]  # by the product's key
+    levels: dict[str, Texts]  # each ends with a blank, for the products that are not listed
+    labels: Texts | None = None
     notices: list[Notice] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, keys: pl.Series, levels: dict[str, pl.Series]) -> Self:
+        """A key that is repeated has its first row."""
+        rows = dict(zip(keys.reverse().to_list(), reversed(range(len(keys))), strict=True))
+        return cls(rows, {name: _texts(level) for name, level in levels.items()})
 
 
 @dataclass(frozen=True)
 class Placed:
-    rows: pl.Series  # for each line, its UInt32 row of `paths`
+    rows: Codes  # for each line, its row of `paths`
     paths: pl.DataFrame
     labels: pl.Series | None
-    faults: list[tuple[str, str, pl.Series]]  # a notice's code and detail, and the lines concerned
+    faults: list[tuple[str, str, Mask]]  # a notice's code and detail, and the lines concerned
 
 
 def read_catalogue(products: Table, hierarchy: list[str]) -> Catalogue:
@@ -53,81 +59,89 @@ def read_catalogue(products: Table, hierarchy: list[str]) -> Catalogue:
                 "goes under the one that comes first in the alphabet."
             )
             notices.append(Notice(code="repeated_products", detail=detail, count=extra))
-    levels = {name: entries[str(i)] for i, name in enumerate(present)}
-    return Catalogue(entries["key"], levels, entries["label"] if label else None, notices)
+    listed = Catalogue.of(entries["key"], {name: entries[str(i)] for i, name in enumerate(present)})
+    return replace(listed, labels=_texts(entries["label"]) if label else None, notices=notices)
+
+
+def _texts(column: pl.Series) -> Texts:
+    """Through codes, so that the many products of a category share one copy of its name."""
+    coded = Coded.of_cells(column)
+    return np.take(coded.written(), np.append(coded.codes, BLANK))
+
+
+def known_spellings(
+    paths: pl.DataFrame, catalogue: Catalogue | None
+) -> dict[str, Mapping[str, str]]:
+    """For each level of fitted `paths` that holds categories, their `spellings`."""
+    known: dict[str, Mapping[str, str]] = {}
+    for name in paths.columns:
+        if not _holds_codes(name, paths.columns, catalogue):
+            found = paths.get_column(name).alias("level").unique().to_list()
+            # The log's own "Unknown" is a category, and ours only stands for blanks.
+            known[name] = spellings(sorted(found, key=lambda it: it == UNKNOWN))
+    return known
+
+
+def _holds_codes(name: str, hierarchy: list[str], catalogue: Catalogue | None) -> bool:
+    """A code is kept as it is. A name is a category, whose spelling may vary."""
+    is_leaf = name == hierarchy[-1]
+    return is_leaf and bool(catalogue or not names.says(name, (*names.LABEL, *names.CATEGORY)))
 
 
 def place_products(
-    cells: Callable[[str], pl.Series],
+    coded: Callable[[str], Coded],
     hierarchy: list[str],
     catalogue: Catalogue | None,
-    known: pl.DataFrame | None,
+    known: Mapping[str, Mapping[str, str]],
 ) -> Placed:
-    """Levels come from the catalogue where it has them, and otherwise from the log's `cells`."""
-    leaf = hierarchy[-1]
-    own = {}
-    for name in hierarchy:
-        # A code is kept as it is. A name is a category, whose spelling may vary.
-        if name == leaf and (catalogue or not names.says(name, (*names.LABEL, *names.CATEGORY))):
-            own[name] = numbered(cells(name))
-        elif not (catalogue and name in catalogue.levels):
-            spelt = (
-                () if known is None else known.get_column(name).alias("level").unique().to_list()
-            )
-            coded = categories(cells(name), spelt)
-            own[name] = coded.to_physical(), coded.dtype.categories  # type: ignore[attr-defined]
-    seen_rows, seen = _distinct_rows([codes for codes, _ in own.values()])
-    levels = {name: own[name][1].gather(codes) for name, codes in zip(own, seen, strict=True)}
-    labels, unlisted = None, falses(seen.height)
+    """Levels come from the catalogue where it has them, and otherwise from the log."""
+    own = {name: coded(name) for name in hierarchy if not (catalogue and name in catalogue.levels)}
+    seen_rows, seen = distinct_rows([column.codes for column in own.values()])
+    levels = {}
+    for (name, column), codes in zip(own.items(), seen, strict=True):
+        as_written = _holds_codes(name, hierarchy, catalogue)
+        levels[name] = (column.written() if as_written else column.spelt(known.get(name, {})))[
+            codes
+        ]
+    labels, unlisted = None, np.zeros(len(seen[0]), bool)
     if catalogue:
-        entry = look_up(levels[leaf], catalogue.keys)
-        levels |= {name: level.gather(entry) for name, level in catalogue.levels.items()}
-        labels = None if catalogue.labels is None else catalogue.labels.gather(entry)
-        unlisted = entry.is_null()
-    blank = reduce(or_, (level.is_null() for level in levels.values())) & ~unlisted
+        entries = np.array([catalogue.rows.get(key, BLANK) for key in levels[hierarchy[-1]]])
+        levels |= {name: level[entries] for name, level in catalogue.levels.items()}
+        labels = None if catalogue.labels is None else catalogue.labels[entries]
+        unlisted = entries == BLANK
+    steps = np.array([levels[name] for name in hierarchy])
+    blank = ~steps.astype(bool)
+    steps[blank] = UNKNOWN
     faults = [
-        (code, f"Lines whose product {cause} go under {UNKNOWN!r}", concerned.gather(seen_rows))
+        (code, f"Lines whose product {cause} go under {UNKNOWN!r}", concerned[seen_rows])
         for code, cause, concerned in (
             ("unlisted_products", "is not in the product file", unlisted),
-            ("blank_levels", "has a blank level", blank),
+            ("blank_levels", "has a blank level", blank.any(axis=0) & ~unlisted),
         )
         if concerned.any()
     ]
-    ordered = [levels[name] for name in hierarchy]
-    filled = [level.fill_null(UNKNOWN) if level.has_nulls() else level for level in ordered]
     # Sorted, so that the order of the lines decides nothing.
-    rows, paths = _distinct_rows(filled)
-    if labels is not None:
-        first = np.unique(rows.to_numpy(), return_index=True)[1]
-        labels = labels.gather(first).fill_null(paths.to_series(-1))
-    paths.columns = hierarchy
-    return Placed(rows.gather(seen_rows), paths, labels, faults)
-
-
-def commonest_labels(cells: pl.Series, placed: Placed) -> pl.Series:
-    """For each product, the name that most of its lines give it."""
-    lines = pl.DataFrame({"row": placed.rows, "label": categories(cells)})
-    votes = lines.lazy().drop_nulls().group_by("row", "label").len().collect()
-    won = votes.sort("len", "label", descending=[True, False]).unique("row", keep="first")
-    products = positions(placed.paths.height).to_frame("row")
-    labels = products.join(won, on="row", how="left", maintain_order="left")["label"]
-    return labels.cast(pl.String).fill_null(placed.paths.to_series(-1).alias("leaf"))
-
-
-def _distinct_rows(columns: list[pl.Series]) -> tuple[pl.Series, pl.DataFrame]:
-    """Each row's position among the distinct rows, and those, sorted."""
-    frame = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(columns)])
-    if frame.height < FEW:
-        rows = frame.rows()
-        found = sorted(set(rows), key=lambda row: [(cell is not None, cell) for cell in row])
-        places = pl.Series([found.index(row) for row in rows], dtype=pl.UInt32)
-        return places, frame[[rows.index(row) for row in found]]
-    distinct = frame.lazy().unique().sort(frame.columns).collect()
-    joined = frame.lazy().join(
-        distinct.lazy().with_row_index("row"),
-        on=frame.columns,
-        how="left",
-        nulls_equal=True,
-        maintain_order="left",
+    rows, distinct = distinct_rows(list(steps))
+    paths = pl.DataFrame(
+        [pl.Series(name, level, pl.String) for name, level in zip(hierarchy, distinct, strict=True)]
     )
-    return joined.select("row").collect().to_series(), distinct
+    named = (
+        None if labels is None else _or_key(labels[np.unique(rows, return_index=True)[1]], paths)
+    )
+    return Placed(rows[seen_rows], paths, named, faults)
+
+
+def commonest_labels(written: Coded, placed: Placed) -> pl.Series:
+    """For each product, the name that most of its lines give it."""
+    lines = pl.LazyFrame({"row": placed.rows, "code": written.codes})
+    votes = lines.group_by("row", "code").len().collect()
+    spelt = pl.Series(written.spelt({})[votes["code"].to_numpy()].tolist(), dtype=pl.String)
+    votes = votes.with_columns(label=spelt).drop_nulls().group_by("row", "label").agg(pl.sum("len"))
+    won = votes.sort("len", "label", descending=[True, False]).unique("row", keep="first")
+    labels = np.full(placed.paths.height, None)
+    labels[won["row"].to_numpy()] = won["label"].to_numpy()
+    return _or_key(labels, placed.paths)
+
+
+def _or_key(labels: Texts, paths: pl.DataFrame) -> pl.Series:
+    return pl.Series(labels.tolist(), dtype=pl.String).fill_null(paths.to_series(-1).alias("key"))

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 
-import polars as pl
+import numpy as np
 
 from kinfold.tables import names
-from kinfold.tables.cells import each, falses, fold, is_no_value, parse_boolean
+from kinfold.tables.cells import fold, is_no_value, parse_boolean
+from kinfold.tables.coded import BLANK, Coded, Mask
 from kinfold.tables.evidence import Evidence
 from kinfold.tables.glossary import in_english
-from kinfold.tables.identity import Orders, carried
+from kinfold.tables.orders import Orders, carried
 
 # A line that came to nothing, and a line that pays an earlier order back.
 _UNDONE = re.compile(
@@ -47,12 +48,13 @@ def _is_won(value: str) -> bool:
     return names.comparable(value) == "closedwon"
 
 
-def reversals(name: str, cells: pl.Series, orders: Orders) -> tuple[pl.Series, pl.Series]:
+def reversals(name: str, status: Coded, orders: Orders) -> tuple[Mask, Mask]:
     """Which lines a status column marks as undone, and which as paying back."""
+    values = [fold(value) for value in status.texts.to_list()]
 
-    def marked(says: Callable[[str], object], whole_order: bool) -> pl.Series:
-        marks = each(cells, lambda value: bool(says(fold(value))), pl.Boolean)
-        return (carried(marks, orders) if whole_order else marks).fill_null(False)
+    def marked(says: Callable[[str], object], whole_order: bool) -> Mask:
+        marks = np.array([*(bool(says(value)) for value in values), BLANK], np.int8)[status.codes]
+        return np.asarray((carried(marks, orders) if whole_order else marks) == 1)
 
     if names.rank(name, names.STATUS) == 0:
         # In a sales pipeline, a deal is a purchase only once it is won.
@@ -62,7 +64,7 @@ def reversals(name: str, cells: pl.Series, orders: Orders) -> tuple[pl.Series, p
     # Orders are cancelled whole, but items are returned one by one.
     words = in_english(names.words(name))
     flagged = marked(_is_set, whole_order=bool(re.search("cancel|void", words)))
-    never = falses(len(cells))
+    never = np.zeros(len(flagged), bool)
     # "Is refund" describes the line itself, "refunded" what became of it.
     describes_line = re.search(r"\b(refund|return)( flag)?$", words)
     return (never, flagged) if describes_line else (flagged, never)

@@ -4,6 +4,7 @@ from kinfold.errors import InvalidInput
 from kinfold.tables.hierarchy import checked_hierarchy, inferred_hierarchy
 from kinfold.tables.identity import table_ids
 from kinfold.tables.labels import churned_value
+from kinfold.tables.log_source import StoredLog
 from kinfold.tables.purchases import kept_lines
 from kinfold.tables.schema import Column, ColumnChoices, GivenPositive, Positive, Role
 from kinfold.tables.table import Table
@@ -76,7 +77,7 @@ def feature_columns(table: Table, columns: ColumnChoices) -> list[Column]:
 def count_customers(table: Table, columns: ColumnChoices) -> int:
     """How many customers a job with these resolved columns assigns."""
     if table.profile.kind == "transactions":
-        return len(kept_lines(table, columns).ids)
+        return len(kept_lines(StoredLog(table), columns).customers.texts)
     if columns.customer_id is None:
         return table.profile.rows
     return table_ids(table, columns.customer_id).count()

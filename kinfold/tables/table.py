@@ -7,12 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.cells import own_categorical, text
-from kinfold.tables.names import comparable
+from kinfold.tables.names import by_comparable, comparable
 from kinfold.tables.schema import Column, Profile, Role
 
 LINE = "line"
@@ -31,10 +33,7 @@ def write_cells(cells: pl.LazyFrame, destination: Path) -> None:
 
 def match_name(name: str, available: Sequence[str]) -> str | None:
     """The name itself, or the only one that differs from it in just case and punctuation."""
-    if name in available:
-        return name
-    alike = [other for other in available if comparable(other) == comparable(name)]
-    return alike[0] if len(alike) == 1 else None
+    return name if name in available else by_comparable(available).get(comparable(name))
 
 
 def find_column(columns: Sequence[Column], name: str) -> Column:
@@ -53,15 +52,17 @@ def name_lines(lines: Sequence[int], count: int) -> str:
     return f"line{'s' * (count > 1)} {', '.join(map(str, lines))}{more}"
 
 
-def notice_lines(code: str, detail: str, lines: pl.Series, columns: Sequence[str] = ()) -> Notice:
+def notice_lines(
+    code: str, detail: str, lines: pl.Series | NDArray[np.integer], columns: Sequence[str] = ()
+) -> Notice:
     """A notice about some rows. `detail` is followed by their lines."""
-    first = lines.head(NAMED_LINES).to_list()
+    first = [int(line) for line in lines[:NAMED_LINES]]
     detail = f"{detail}: {name_lines(first, len(lines))}."
     return Notice(code=code, detail=detail, columns=list(columns), count=len(lines), lines=first)
 
 
 class Cells(Protocol):
-    """Rows to prepare: a stored table, or records sent for scoring."""
+    """A stored table, under its own column names or those that a model was fitted on."""
 
     def column(self, name: str) -> Column: ...
     def having(self, role: Role) -> list[str]: ...

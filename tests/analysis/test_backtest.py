@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinfold.analysis.evidence import backtest
-from kinfold.analysis.evidence.activity import MEASURES, day_number, read_history
+from kinfold.analysis.evidence.activity import MEASURES, read_history
+from kinfold.tables.dates import day_number
+from kinfold.tables.prepared import Lines
 from tests.analysis.jobs import codes, shuffled, verdicts
 
 LINES = st.lists(
@@ -16,9 +18,8 @@ LINES = st.lists(
 
 
 def history_of(lines, customers=4):
-    frame = pl.DataFrame(lines, ["customer", "day", "amount"], orient="row")
-    frame = frame.cast({"day": pl.Date, "amount": pl.Float64})
-    return read_history(frame.with_columns(is_purchase=pl.col("amount") >= 0), customers)
+    customer, day, amount = np.array(lines, np.int32).T
+    return read_history(Lines(customer, amount >= 0, day, amount.astype(float)), customers)
 
 
 def test_activity_of_a_worked_example():
@@ -74,7 +75,10 @@ def test_nothing_after_the_cut_off_reaches_the_tested_model(
     seen = []
     for log in (lines, swapped):
         as_of = day_number(log_result.options.churn.as_of)
-        backtest.backtest(read_history(log, 1200), np.arange(1200), as_of, report.horizon_days, 0)
+        arrays = Lines(**{it.name: it.to_physical().to_numpy() for it in log})
+        backtest.backtest(
+            read_history(arrays, 1200), np.arange(1200), as_of, report.horizon_days, 0
+        )
         seen.append(tested[0])
         tested.clear()
     (risks, left), (same_risks, other_left) = seen

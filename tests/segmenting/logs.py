@@ -5,7 +5,7 @@ import polars as pl
 from scipy.optimize import linear_sum_assignment
 
 from kinfold.analysis.segmenting.log import segment_log
-from kinfold.tables.prepared import Purchases
+from kinfold.tables.prepared import Lines, Purchases
 
 
 def log_of(frame, refunds=None):
@@ -18,7 +18,8 @@ def log_of(frame, refunds=None):
     paths = lines.select(levels).unique(maintain_order=True)
     lines = lines.join(paths.with_row_index("row"), on=levels, nulls_equal=True)
     number = pl.col(customer).cast(pl.Enum(ids)).to_physical().cast(pl.UInt32)
-    return Purchases(ids, lines.select("is_purchase", customer=number, product="row"), paths, [])
+    columns = lines.select("is_purchase", customer=number, product="row")
+    return Purchases(ids, Lines(**{it.name: it.to_numpy() for it in columns}), paths, [])
 
 
 def segment(frame, n_segments="auto", previous=None, seed=0, **params):

@@ -12,6 +12,7 @@ import xlsxwriter
 
 from kinfold.errors import InvalidInput
 from kinfold.tables.customers import prepare_customers
+from kinfold.tables.dates import to_date
 from kinfold.tables.purchases import prepare_purchases
 from kinfold.tables.resolve import resolve_columns
 from kinfold.tables.schema import ColumnChoices
@@ -94,15 +95,16 @@ def content(table):
 
 def bought(found):
     """Each line of a log as (customer, day, amount, is_purchase, path)."""
+    lines = found.lines
     return [
         (
-            found.ids[line["customer"]],
-            str(line.get("day")),
-            round(line.get("amount", 0), 2),
-            line["is_purchase"],
-            found.paths.row(line["product"]) if found.paths is not None else None,
+            found.ids[int(lines.customer[i])],
+            str(None if lines.day is None else to_date(int(lines.day[i]))),
+            0 if lines.amount is None else round(lines.amount[i].item(), 2),
+            lines.is_purchase[i].item(),
+            None if found.paths is None else found.paths.row(int(lines.product[i])),
         )
-        for line in found.lines.iter_rows(named=True)
+        for i in range(len(lines))
     ]
 
 

@@ -32,8 +32,8 @@ def test_superstore_is_the_same_in_every_save(read, public_data):
     assert first.paths.columns == ["Category", "Sub-Category", "Product ID"]
     for other in others:
         assert other.ids.equals(first.ids)
-        assert other.lines["amount"].to_list() == pytest.approx(first.lines["amount"].to_list())
-    assert others[0].lines["day"].equals(others[1].lines["day"])
+        assert other.lines.amount.tolist() == pytest.approx(first.lines.amount.tolist())
+    assert (others[0].lines.day == others[1].lines.day).all()
 
 
 def test_damaged_superstore_has_its_six_rows_named(read, public_data):
@@ -56,6 +56,6 @@ def test_online_retail(read, public_data):
 def test_complete_journey(read, public_data):
     logs = public_data / "logs"
     found = purchases(read(logs / "cj_transactions.parquet"), read(logs / "cj_products.parquet"))
-    assert (len(found.ids), found.lines.height) == (2469, 1_469_307)
+    assert (len(found.ids), len(found.lines)) == (2469, 1_469_307)
     assert found.paths.columns == ["department", "product_category", "product_type", "product_id"]
     assert {n.code: n.count for n in found.notices}["unlisted_products"] == 4836

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from kinfold.tables.dates import day_number
 from kinfold.tables.resolve import count_customers, resolve_columns
 from kinfold.tables.schema import ColumnChoices
 from tests.tables.files import as_csv, as_json, bought, lines_by_code, purchases, refused
@@ -29,7 +30,7 @@ def test_an_id_that_stands_for_many_people_is_left_out(read, name, orders, is_gu
     table = read(as_csv([HEADER, *([f"G{i}", name, *LINES[i][2:]] for i in range(orders)), *LINES]))
     found = purchases(table)
     assert (name not in found.ids) == is_guest
-    assert found.lines.height == 60 + orders * (not is_guest)
+    assert len(found.lines) == 60 + orders * (not is_guest)
     assert count_customers(table, resolve_columns(table, ColumnChoices())[0]) == len(found.ids)
 
 
@@ -45,7 +46,7 @@ def test_a_mistyped_date_is_named_and_does_not_end_the_log(read, typo):
     table = read(as_csv([HEADER, *LINES[:5], ["O99", "C1", typo, "A", "P0", 1], *LINES[5:]]))
     found = purchases(table)
     assert lines_by_code(found.notices) == {"stray_date": [7]}
-    assert found.lines["day"].max() == LINES[-1][2]
+    assert found.lines.day.max() == day_number(LINES[-1][2])
 
 
 def test_a_quiet_month_is_no_mistyped_date(read):
@@ -92,7 +93,7 @@ def test_an_order_total_counts_once(read, second):
         f"1,a,2024-01-01,y,{second}\n2,a,2024-01-05,x,12\n"
     )
     found = purchases(read(text))
-    assert found.lines["amount"].to_list() == [30, 0, 12]
+    assert found.lines.amount.tolist() == [30, 0, 12]
     assert not found.notices
 
 
@@ -145,7 +146,7 @@ def test_row_order_and_format_change_no_path(read):
 def test_a_log_needs_no_product_or_no_date_but_one_of_them(read):
     assert purchases(read(as_csv(row[:3] for row in [HEADER, *LINES]))).paths is None
     undated = purchases(read(as_csv([row[1], row[4]] for row in [HEADER, *LINES])))
-    assert undated.lines.columns == ["customer", "is_purchase", "product"]
+    assert undated.lines.day is undated.lines.amount is None
     with refused("no_date_or_product"):
         purchases(read(as_csv([*row[:2], row[5]] for row in [HEADER, *LINES])))
 
@@ -178,7 +179,7 @@ def test_a_product_file_gives_paths_and_what_it_lacks_is_counted(read):
 
 def test_a_product_listed_twice_does_not_double_its_lines(read):
     found = purchases(read(LOG), read(CATALOGUE + "7,Garden,Other,Rug\n"))
-    assert found.lines.height == 5
+    assert len(found.lines) == 5
     assert "repeated_products" in lines_by_code(found.notices)
 
 
@@ -221,7 +222,7 @@ def test_a_cancellation_in_another_language_is_no_purchase(read):
 def test_an_amount_that_counts_items_is_not_the_money(read, price, total):
     rows = ([*line, 1 + (i % 6 == 0)] for i, line in enumerate(LINES))
     found = purchases(read(as_csv([[*HEADER[:-1], price, "AMOUNT"], *rows])))
-    assert found.lines["amount"].sum() == total
+    assert found.lines.amount.sum() == total
 
 
 def test_a_level_and_its_id_are_one_level(read):
@@ -243,4 +244,4 @@ def test_a_log_with_unknown_names_is_not_taken_for_customers_in_silence(read):
 def test_a_payment_repeated_on_an_orders_lines_is_not_their_worth(read):
     rows = ([f"O{i // 2}", *line[1:], 21 + i % 3] for i, line in enumerate(LINES))
     found = purchases(read(as_csv([[*HEADER[:-1], "price", "payment_value"], *rows])))
-    assert found.lines["amount"].sum() == 630
+    assert found.lines.amount.sum() == 630

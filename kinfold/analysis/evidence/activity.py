@@ -1,18 +1,17 @@
 """How recently, how often and for how much each customer had bought, as of any day."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from kinfold.analysis.features import Values
 from kinfold.cluster.landmarks import Floats, Indices
+from kinfold.tables.prepared import Lines
 
 Integers = NDArray[np.int64]
 
-_EPOCH = date(1970, 1, 1)
 _DAY_BITS = 24
 _DAY_ZERO = 1 << (_DAY_BITS - 1)
 _PARTS = 1000  # amounts are summed as whole thousandths, so that the order of lines cannot matter
@@ -36,14 +35,6 @@ MEASURES = {
     "lines": "total_spend",
 }
 COLUMN = {name: place for place, name in enumerate(MEASURES)}
-
-
-def day_number(day: date) -> int:
-    return (day - _EPOCH).days
-
-
-def to_date(day: int) -> date:
-    return _EPOCH + timedelta(days=day)
 
 
 @dataclass(frozen=True)
@@ -135,24 +126,23 @@ class History:
         return values.T
 
 
-def read_history(lines: pl.DataFrame, customers: int) -> History:
+def read_history(lines: Lines, customers: int) -> History:
     """A log without days is read as one day, and one without amounts as free of charge."""
-    days = lines["day"].to_physical().to_numpy() if "day" in lines else 0
-    keys = _key(lines["customer"].to_numpy(), days)
+    keys = _key(lines.customer, 0 if lines.day is None else lines.day)
     order = np.argsort(keys)
     keys = keys[order]
     ends = np.flatnonzero(np.diff(keys, append=-1))
     keys = keys[ends]
 
-    def running_total(column: pl.Series) -> Integers:
-        total = column.to_numpy()[order].astype(np.int64, copy=False)
+    def running_total(column: NDArray[Any]) -> Integers:
+        total = column[order].astype(np.int64, copy=False)
         return np.concatenate([[0], np.cumsum(total, out=total)[ends]])
 
-    bought = running_total(lines["is_purchase"])
+    bought = running_total(lines.is_purchase)
     spend = np.zeros_like(bought)
-    if "amount" in lines:
-        parts = (lines["amount"] * _PARTS).round().cast(pl.Int64, strict=False)
-        spend = running_total(parts.fill_null(0))
+    if lines.amount is not None:
+        countable = np.abs(lines.amount) < 2**63 / _PARTS
+        spend = running_total(np.rint(np.where(countable, lines.amount, 0) * _PARTS))
     purchased = np.diff(bought) > 0
     purchase_days = np.concatenate([[0], np.cumsum(purchased)])
     return History(customers, keys, keys[purchased], purchase_days, bought, spend)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinfold.analysis.evidence.activity import COLUMN, MEASURES, History, to_date
+from kinfold.analysis.evidence.activity import COLUMN, MEASURES, History
 from kinfold.analysis.evidence.contract import LEAST_AUC, LEAST_PER_CLASS, Evidence
 from kinfold.analysis.evidence.ranking import Ranked
 from kinfold.analysis.features import Values
@@ -16,6 +16,7 @@ from kinfold.analysis.results import Backtest, RiskQuality
 from kinfold.analysis.risk.model import RiskModel, fit_risk
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.notices import Notice
+from kinfold.tables.dates import to_date
 
 HORIZONS = (7, 14, 30, 60, 90, 120, 180, 270, 365)
 _MOST_CUT_OFFS = 8

@@ -106,15 +106,12 @@ def segment_log(
 
 
 def _forest(purchases: Purchases) -> Forest:
-    if purchases.paths is None:
+    lines = purchases.lines
+    if purchases.paths is None or lines.product is None:
         raise InvalidInput(
             "no_products", "snn-purtree needs products: name their columns in columns.hierarchy."
         )
-    lines = purchases.lines
-    bought = lines["is_purchase"] & lines["product"].is_not_null()
-    customers, products = (
-        lines[name].filter(bought).to_numpy() for name in ("customer", "product")
-    )
+    customers, products = lines.customer[lines.is_purchase], lines.product[lines.is_purchase]
     return grow(path_keys(purchases.paths), customers, products, len(purchases.ids))
 
 

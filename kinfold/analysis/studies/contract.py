@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,6 @@ from kinfold.notices import Notice
 Progress = Callable[[str, float], None]  # the stage that begins, and the share of the job done
 
 _STATUSES: tuple[Status, ...] = ("active", "churned", "lapsed")
-_STATUS = pl.Series("status", _STATUSES, pl.Enum(_STATUSES))
 
 
 def money(amounts: Floats) -> Floats:
@@ -43,22 +43,37 @@ class Placed:
     watched: dict[str, Values]  # the columns that are checked for drift
     notices: list[Notice]
 
-    def assignments(self, keys: pl.Series, *more: pl.Series) -> pl.DataFrame:
+    def assignments(self, keys: tuple[str, ...]) -> pl.DataFrame:
         """The public columns. `keys` holds each label's key."""
+        statuses = self.gone * np.uint32(_STATUSES.index(self.gone_as))
         return pl.DataFrame(
             {
                 "customer_id": self.ids,
-                "segment": keys[self.labels.astype(np.uint32)],
-                "churn_risk": self._nullable(self.risk),
-                "status": _STATUS[self.gone * np.uint32(_STATUSES.index(self.gone_as))],
-                "value": self._nullable(self.value),
+                "segment": pl.Series(keys, dtype=pl.Enum(keys))[self.labels.astype(np.uint32)],
+                "churn_risk": pl.Series(self._or_nan(self.risk), nan_to_null=True),
+                "status": pl.Series(_STATUSES, dtype=pl.Enum(_STATUSES))[statuses],
+                "value": pl.Series(self._or_nan(self.value), nan_to_null=True),
             }
-            | {column.name: column for column in more}
         )
 
-    def _nullable(self, numbers: Floats | None) -> pl.Series:
-        numbers = np.full(len(self.labels), np.nan) if numbers is None else numbers
-        return pl.Series(numbers, nan_to_null=True)
+    def rows(self, keys: tuple[str, ...]) -> list[dict[str, Any]]:
+        """The same as Python values: for one customer, the frame costs more than the score."""
+        arrays = self.labels, self._or_nan(self.risk), self.gone, self._or_nan(self.value)
+        return [
+            {
+                "customer_id": customer,
+                "segment": keys[label],
+                "churn_risk": None if isnan(risk) else risk,
+                "status": self.gone_as if gone else "active",
+                "value": None if isnan(value) else value,
+            }
+            for customer, label, risk, gone, value in zip(
+                self.ids.to_list(), *(array.tolist() for array in arrays), strict=True
+            )
+        ]
+
+    def _or_nan(self, numbers: Floats | None) -> Floats:
+        return np.full(len(self.labels), np.nan) if numbers is None else numbers
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.drift import measure_spread, thinned
-from kinfold.analysis.evidence.activity import COLUMN, History, day_number, read_history, to_date
+from kinfold.analysis.evidence.activity import COLUMN, History, read_history
 from kinfold.analysis.evidence.backtest import backtest, choose_horizon
 from kinfold.analysis.evidence.contract import Evidence
 from kinfold.analysis.features import Encoder, Feature, Values
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import check_as_of
-from kinfold.analysis.reasons import LOG_THEMES, explained, log_wording
+from kinfold.analysis.reasons import LOG_THEMES, Reasons, explained, log_wording
 from kinfold.analysis.risk.model import RiskModel
 from kinfold.analysis.segmenting.contract import Segmentation
 from kinfold.analysis.segmenting.log import LogSegmenter, segment_log
@@ -28,6 +28,7 @@ from kinfold.analysis.verdicts import count_outcomes
 from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.cluster.trees import path_keys
 from kinfold.notices import Notice
+from kinfold.tables.dates import day_number, to_date
 from kinfold.tables.prepared import Purchases
 from kinfold.tables.schema import ColumnChoices
 
@@ -51,7 +52,7 @@ class LogScorer:
     risk: RiskModel | None
     paths: pl.DataFrame | None  # so that lines to score need only name their product
 
-    def score(self, purchases: Purchases, columns: ColumnChoices) -> tuple[Placed, pl.Series]:
+    def score(self, purchases: Purchases, columns: ColumnChoices) -> tuple[Placed, Reasons]:
         """As of the fit's day, or of the batch's last purchase if that is later."""
         history = read_history(purchases.lines, len(purchases.ids))
         day = scoring_day(history, self.as_of, columns.date)
@@ -107,10 +108,10 @@ def study_log(
     purchases: Purchases, options: Options, previous: LogScorer | None, progress: Progress
 ) -> tuple[Study, LogScorer]:
     """Fit everything, continuing the segments of `previous` if there is one."""
-    dated = "day" in purchases.lines
-    last = int(purchases.lines["day"].to_physical().to_numpy().max()) if dated else 0
+    days = purchases.lines.day
+    dated, last = days is not None, 0 if days is None else int(days.max())
     if options.churn.as_of:
-        check_as_of(options.churn, purchases.lines["day"])
+        check_as_of(options.churn, days)
         purchases = until(purchases, options.churn.as_of)
     history = read_history(purchases.lines, len(purchases.ids))
     hashes = path_keys(purchases.ids.to_frame())[:, 0]
@@ -127,7 +128,7 @@ def study_log(
         options = options.model_copy(update={"churn": churn})
     activity = history.activity(as_of, horizon)
     measures: tuple[str, ...] = ("recency", "frequency") if dated else ("lines",)
-    measures += ("spend",) if "amount" in purchases.lines else ()
+    measures += () if purchases.lines.amount is None else ("spend",)
     if previous and isinstance(previous.segmenter, TableSegmenter):
         measures = previous.measures
 

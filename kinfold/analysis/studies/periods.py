@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
-import polars as pl
 
-from kinfold.analysis.evidence.activity import History, day_number, to_date
+from kinfold.analysis.evidence.activity import History
 from kinfold.cluster.landmarks import Indices
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
+from kinfold.tables.dates import day_number, to_date
 from kinfold.tables.prepared import Purchases
 
 _STRAY_GAP = 365
@@ -37,20 +37,20 @@ def bought_by(purchases: Purchases, customers: Indices, day: int) -> Purchases:
     lines = purchases.lines
     place = np.full(len(purchases.ids), -1, np.int32)
     place[customers] = np.arange(len(customers))
-    owners = place[lines["customer"].to_numpy()]
-    kept = (owners >= 0) & (lines["day"].to_physical().to_numpy() <= day)
-    renumbered = pl.Series(owners[kept].view(np.uint32))
-    lines = lines.drop("customer").filter(kept).with_columns(customer=renumbered)
+    owners = place[lines.customer]
+    assert lines.day is not None
+    lines = replace(lines, customer=owners).take((owners >= 0) & (lines.day <= day))
     return replace(purchases, ids=purchases.ids.gather(customers), lines=lines)
 
 
 def until(purchases: Purchases, as_of: date) -> Purchases:
     """Without the lines after `as_of`, or the customers who had not bought by then."""
     lines = purchases.lines
-    later = lines["day"] > as_of
+    assert lines.day is not None
+    later = lines.day > day_number(as_of)
     if not later.any():
         return purchases
-    buyers = lines["customer"].filter(~later & lines["is_purchase"]).to_numpy()
+    buyers = lines.customer[~later & lines.is_purchase]
     customers = np.flatnonzero(np.bincount(buyers))
     if not len(customers):
         raise InvalidInput(

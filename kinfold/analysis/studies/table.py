@@ -1,7 +1,7 @@
 """A feature table: screen its columns, learn the risk, and segment with the risk in view."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from kinfold.analysis.evidence.labels import learn_from_labels, screen_columns, 
 from kinfold.analysis.evidence.signals import SignalModel, rank_by_signals
 from kinfold.analysis.features import Encoder, Values, fit_encoder
 from kinfold.analysis.options import Options
-from kinfold.analysis.reasons import explained, table_wording
+from kinfold.analysis.reasons import Reasons, explained, table_wording
 from kinfold.analysis.risk.model import RiskModel
 from kinfold.analysis.segmenting.table import segment_table
 from kinfold.analysis.segmenting.table_segmenter import TableSegmenter
@@ -40,19 +40,14 @@ class TableScorer:
     segmenter: TableSegmenter
     risk: RiskModel | SignalModel | None
 
-    @cached_property
-    def levels(self) -> dict[str, tuple[str, ...]]:
-        """The columns that scoring needs, each with its categories."""
-        return {one.name: one.levels for one in self.encoder.features}
-
-    def score(self, customers: Customers) -> tuple[Placed, pl.Series]:
+    def score(self, customers: Customers[Any]) -> tuple[Placed, Reasons]:
         """The customers, and the reasons for their risks."""
         values, notices = self.encoder.encode(customers.features)
         risk, reasons = explained(self.risk, values, table_wording(self.encoder.features))
         labels = self.segmenter.assign(values)
         return _placed(customers, self.encoder, values, labels, risk, notices), reasons
 
-    def as_of(self, customers: Customers) -> "TableScorer":
+    def as_of(self, customers: Customers[pl.DataFrame]) -> "TableScorer":
         """A later export counts its dates back from its own latest one, as the fit did."""
         dates = [one.name for one in self.encoder.features if one.kind == "date"]
         frame = pl.DataFrame([customers.features.get_column(name) for name in dates])
@@ -75,7 +70,10 @@ class TableScorer:
 
 
 def study_table(
-    customers: Customers, options: Options, previous: TableScorer | None, progress: Progress
+    customers: Customers[pl.DataFrame],
+    options: Options,
+    previous: TableScorer | None,
+    progress: Progress,
 ) -> tuple[Study, TableScorer]:
     """Fit everything, continuing the segments of `previous` if there is one."""
     # Hashes of the rows choose landmarks and folds, and must not depend on the columns' order.
@@ -143,7 +141,7 @@ def study_table(
 
 
 def _placed(
-    customers: Customers,
+    customers: Customers[Any],
     encoder: Encoder,
     values: Values,
     labels: Labels,
@@ -151,13 +149,11 @@ def _placed(
     notices: list[Notice],
 ) -> Placed:
     churned, value = customers.churned, customers.value
-    if churned is not None and churned.has_nulls():
-        churned = churned.fill_null(False)
     return Placed(
         customers.ids,
         labels,
         risk,
-        np.zeros(len(values), bool) if churned is None else churned.to_numpy(),
+        np.zeros(len(values), bool) if churned is None else churned.to_numpy().astype(bool),
         "churned",
         None if value is None else money(value.to_numpy()),
         dict(zip((one.name for one in encoder.features), thinned(values).T, strict=True)),

@@ -44,10 +44,11 @@ class Baskets:
         place = np.full(len(purchases.ids), -1, np.int32)
         place[sample.rows] = np.arange(len(sample.rows))
         lines = purchases.lines
-        buyers = place[lines["customer"].to_numpy()]
-        kept = (lines["is_purchase"] & lines["product"].is_not_null()).to_numpy() & (buyers >= 0)
+        assert lines.product is not None
+        buyers = place[lines.customer]
+        kept = lines.is_purchase & (buyers >= 0)
         self.buyers = buyers[kept].astype(np.intp)
-        self.products = lines["product"].filter(kept).to_numpy().astype(np.intp)
+        self.products = lines.product[kept].astype(np.intp)
 
         # Each customer counts once, however many lines they have.
         each = sample.weights / np.maximum(np.bincount(self.buyers, minlength=len(sample.rows)), 1)

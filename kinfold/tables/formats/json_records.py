@@ -19,6 +19,7 @@ from kinfold.tables.table import LINE, stored_name
 JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*["}]|\[[^\]]*\]\s*$)')
 _BETWEEN = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_NESTED = frozenset([dict, list])
 _BLOCK_CELLS = 500_000
 
 
@@ -35,9 +36,11 @@ def read_json(start: str, file: TextIO) -> Grid:
     return Grid(Reading(format=name, encoding=file.encoding), header, _blocks(rows, header))
 
 
-def flatten(record: Mapping[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+def flatten(record: Mapping[str, Any], prefix: str = "", depth: int = 1) -> Mapping[str, Any]:
     """`{"plan": {"tier": 2}}` has the column `plan.tier`. A list becomes its items' text."""
-    flat = {}
+    if not prefix and _NESTED.isdisjoint(map(type, record.values())):
+        return record
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict | list) and depth >= limits.MAX_JSON_DEPTH:
             raise _too_deep()
@@ -106,7 +109,7 @@ def _values(text: str, file: TextIO, is_array: bool) -> Iterator[tuple[int, Any]
 def _blocks(records: Iterator[tuple[int, Any]], header: list[str]) -> Iterator[pl.DataFrame]:
     known: dict[str, None] = {}
     lines: list[int] = []
-    rows: list[dict[str, Any]] = []
+    rows: list[Mapping[str, Any]] = []
     for line, record in records:
         if not isinstance(record, dict):
             raise InvalidInput(
@@ -114,8 +117,7 @@ def _blocks(records: Iterator[tuple[int, Any]], header: list[str]) -> Iterator[p
                 f'Line {line} is not a record. Send one object a row: [{{"id": "a"}}, …].',
                 line=line,
             )
-        if not {dict, list}.isdisjoint(map(type, record.values())):
-            record = flatten(record)
+        record = flatten(record)
         if not record.keys() <= known.keys():
             known.update(dict.fromkeys(record))
             limits.check_shape(0, len(known))
@@ -129,7 +131,7 @@ def _blocks(records: Iterator[tuple[int, Any]], header: list[str]) -> Iterator[p
         yield _block(lines, rows, header)
 
 
-def _block(lines: list[int], rows: list[dict[str, Any]], header: list[str]) -> pl.DataFrame:
+def _block(lines: list[int], rows: list[Mapping[str, Any]], header: list[str]) -> pl.DataFrame:
     columns = [pl.Series(LINE, lines, dtype=pl.UInt32)]
     for position, name in enumerate(header):
         cells = [row.get(name) for row in rows]

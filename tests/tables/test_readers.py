@@ -1,36 +1,50 @@
 from datetime import date
 
+import polars as pl
 import pytest
 
-from kinfold.tables.records import (
-    customers_from_records,
-    customers_from_table,
-    purchases_from_records,
-    purchases_from_table,
-)
+from kinfold.tables.readers import CustomerReader, PurchaseReader
 from kinfold.tables.resolve import resolve_columns
 from kinfold.tables.schema import ColumnChoices
 from tests.tables.files import TABLE, as_csv, as_records, bought, customers, purchases, refused
 from tests.tables.test_purchases import CATALOGUE, LOG
 
-FEATURES = {"city": ["Zürich", "São Paulo"], "joined": [], "balance": [], "autopay": []}
+FEATURES = ["city", "joined", "balance", "autopay"]
 RECORD = {"city": "Zürich", "joined": "2024-01-02", "balance": 1.5, "autopay": True}
+
+
+def by_name(table):
+    return {column.name: column for column in table.profile.columns}
+
+
+def customer_reader(table, features, **chosen):
+    return CustomerReader(
+        by_name(table), *resolve_columns(table, ColumnChoices(**chosen)), features
+    )
+
+
+def purchase_reader(log, products, **chosen):
+    columns = resolve_columns(log, ColumnChoices(**chosen), None, products)[0]
+    return PurchaseReader(by_name(log), columns, purchases(log, products, **chosen).paths)
+
+
+def feature_rows(found):
+    return pl.DataFrame(found.features).rows()
 
 
 @pytest.fixture
 def fitted(read):
-    table = read(as_csv(TABLE))
-    return table.profile.columns, *resolve_columns(table, ColumnChoices()), FEATURES
+    return customer_reader(read(as_csv(TABLE)), FEATURES)
 
 
 def test_fitted_customers_come_back_the_same_with_columns_reordered(read, fitted):
     expected = customers(read(as_csv(TABLE)))
     rows = [[name.upper() for name in TABLE[0]][::-1], *(row[::-1] for row in TABLE[1:])]
     for found in (
-        customers_from_records(as_records(rows), *fitted),
-        customers_from_table(read(as_csv(rows, delimiter=";")), *fitted),
+        fitted.from_records(as_records(rows)),
+        fitted.from_table(read(as_csv(rows, delimiter=";"))),
     ):
-        assert found.features.rows() == expected.features.select(*FEATURES).rows()
+        assert feature_rows(found) == expected.features.select(*FEATURES).rows()
         assert found.ids.equals(expected.ids)
         assert found.churned.to_list() == expected.churned.to_list()
 
@@ -38,9 +52,9 @@ def test_fitted_customers_come_back_the_same_with_columns_reordered(read, fitted
 def test_values_are_read_as_a_file_would_be(fitted):
     written = {"city": " ZÜRICH", "joined": "2 Jan 2024", "balance": "$1,200.50", "autopay": "no"}
     blank = {"city": "Oslo", "joined": None, "balance": " ", "autopay": "n/a", "customer_id": 7}
-    found = customers_from_records([written, blank], *fitted)
-    assert found.features.rows() == [
-        ("Zürich", date(2024, 1, 2), 1200.5, False),
+    found = fitted.from_records([written, blank])
+    assert feature_rows(found) == [
+        ("ZÜRICH", date(2024, 1, 2), 1200.5, False),
         ("Oslo", None, None, None),
     ]
     assert found.ids.to_list() == ["1", "7"]
@@ -48,9 +62,9 @@ def test_values_are_read_as_a_file_would_be(fitted):
 
 def test_a_missing_column_is_named(read, fitted):
     with refused("missing_column", "'balance'"):
-        customers_from_records([{k: v for k, v in RECORD.items() if k != "balance"}], *fitted)
+        fitted.from_records([{k: v for k, v in RECORD.items() if k != "balance"}])
     with refused("missing_column", "'balance'"):
-        customers_from_table(read(as_csv(row[:4] + row[5:] for row in TABLE)), *fitted)
+        fitted.from_table(read(as_csv(row[:4] + row[5:] for row in TABLE)))
 
 
 @pytest.mark.parametrize(
@@ -60,28 +74,28 @@ def test_a_missing_column_is_named(read, fitted):
 )
 def test_a_value_of_another_type_is_named(fitted, name, value):
     with refused("wrong_value_type", repr(name), "record 2"):
-        customers_from_records([RECORD, RECORD | {name: value}], *fitted)
+        fitted.from_records([RECORD, RECORD | {name: value}])
 
 
 def test_a_table_column_of_another_type_is_named(read, fitted):
     rows = [TABLE[0], *([*row[:4], "high", *row[5:]] for row in TABLE[1:])]
     with refused("wrong_value_type", "'balance'", "line 2"):
-        customers_from_table(read(as_csv(rows)), *fitted)
+        fitted.from_table(read(as_csv(rows)))
 
 
 def test_purchase_lines_find_their_levels_in_the_fitted_paths(read):
     log, products = read(LOG), read(CATALOGUE)
     whole = purchases(log, products)
-    fitted = log.profile.columns, resolve_columns(log, ColumnChoices(), None, products)[0]
-    assert bought(purchases_from_table(log, *fitted, whole.paths)) == bought(whole)
+    fitted = purchase_reader(log, products)
+    assert bought(fitted.from_table(log)) == bought(whole)
     records = [{"customer": "z", "date": "2030-01-01", "product_id": key} for key in (7, "new")]
-    found = purchases_from_records(records, *fitted, whole.paths)
+    found = fitted.from_records(records)
     assert [line[-1] for line in bought(found)] == [
         ("Home", "Other", "7"),
         ("unknown", "unknown", "new"),
     ]
     with refused("missing_column", "'date'"):
-        purchases_from_records([{"customer": "z", "product_id": 7}], *fitted, whole.paths)
+        fitted.from_records([{"customer": "z", "product_id": 7}])
 
 
 @pytest.mark.parametrize("count", [9, 300])
@@ -96,11 +110,11 @@ def test_a_feature_name_is_never_a_pattern(read, count):
     found = customers(table, **chosen)
     assert found.features.columns == [*header[1:6], "c0 2"]
     assert found.features.row(0) == (1, "y", date(2024, 1, 2), 1, 1, 1)
-    features = dict.fromkeys(found.features.columns, ())
-    fitted = table.profile.columns, *resolve_columns(table, ColumnChoices(**chosen)), features
-    assert customers_from_table(table, *fitted).features.rows() == found.features.rows()
+    features = found.features.columns
+    fitted = customer_reader(table, features, **chosen)
+    assert fitted.from_table(table).features.rows() == found.features.rows()
     record = dict(zip(features, rows[1][1:], strict=False))
-    assert customers_from_records([record], *fitted).features.rows() == found.features.rows()[:1]
+    assert feature_rows(fitted.from_records([record])) == found.features.rows()[:1]
 
 
 @pytest.mark.parametrize("count", [9, 300])
@@ -119,5 +133,5 @@ def test_nor_is_a_name_in_a_log(read, count):
     }
     whole = purchases(log, products, **chosen)
     assert bought(whole)[1] == ("1", "2024-01-02", 1.5, True, ("b", "p1"))
-    fitted = log.profile.columns, resolve_columns(log, ColumnChoices(**chosen), None, products)[0]
-    assert bought(purchases_from_records(as_records(rows), *fitted, whole.paths)) == bought(whole)
+    fitted = purchase_reader(log, products, **chosen)
+    assert bought(fitted.from_records(as_records(rows))) == bought(whole)
