@@ -18,8 +18,7 @@ router = APIRouter(
 def score_with_job(caller: Admitted, job_id: Id, request: ScoreRequest, once: Once) -> Response:
     """Place new customers with this job's model. Records are not stored: any key may send them."""
     if request.dataset_id is None:
-        scores = scoring.score(caller.tenant, job_id, request.records or [])
-        return Response(scores.model_dump_json(), media_type="application/json")
+        return _answer(scoring.score(caller.tenant, job_id, request.records or []))
     job = scoring.submit(require_write(caller), job_id, request.dataset_id, once)
     location = {"Location": f"/v1/jobs/{job.id}"}
     return Response(job.model_dump_json(), 202, location, "application/json")
@@ -28,4 +27,10 @@ def score_with_job(caller: Admitted, job_id: Id, request: ScoreRequest, once: On
 @router.post("/series/{name}/scores", response_model=ScoresView)
 def score_with_series(caller: Admitted, name: Id, request: ScoreRequest, once: Once) -> Response:
     """The same, with the model of the series' latest job."""
+    if request.dataset_id is None:
+        return _answer(scoring.score_in_series(caller.tenant, name, request.records or []))
     return score_with_job(caller, series.latest_job_id(caller.tenant, name), request, once)
+
+
+def _answer(scores: ScoresView) -> Response:
+    return Response(scores.model_dump_json(), media_type="application/json")

@@ -35,10 +35,21 @@ class CsvSelection(Selection):
     raw: bool = Field(default=False, description="Do not escape formulas: for CRM importers.")
 
 
+Labels = dict[str, dict[str, str]]
+
+
+def segment_labels(overview: Overview) -> Labels:
+    """What an assignment says of its segment, by key."""
+    return {it.key: {"segment_name": it.name, "verdict": it.verdict} for it in overview.segments}
+
+
 def views(rows: pl.DataFrame, overview: Overview) -> list[dict[str, Any]]:
-    """Rows in the shape of `AssignmentView`. Plain Python, which is quicker for a few rows."""
-    labels = {it.key: {"segment_name": it.name, "verdict": it.verdict} for it in overview.segments}
-    return [{"previous_segment": None} | row | labels[row["segment"]] for row in rows.to_dicts()]
+    """Rows in the shape of `AssignmentView`."""
+    return labelled(rows.to_dicts(), segment_labels(overview))
+
+
+def labelled(rows: list[dict[str, Any]], labels: Labels) -> list[dict[str, Any]]:
+    return [{"previous_segment": None} | row | labels[row["segment"]] for row in rows]
 
 
 def _conditions(wanted: Selection, overview: Overview) -> Iterator[ColumnElement[bool]]:

@@ -21,11 +21,11 @@ def stage_model(backend: Backend, model: "Model") -> str:
 
 def load_model(backend: Backend, job: Job) -> "Model":
     assert job.model_blob, "only a segmentation that succeeded has a model"
-    return _load(backend, job.model_blob)
+    return load_blob(backend, job.model_blob)
 
 
 @lru_cache(maxsize=16)
-def _load(backend: Backend, blob: str) -> "Model":
+def load_blob(backend: Backend, blob: str) -> "Model":
     """Blobs never change, so a cached one is never stale."""
     # Imported late: an API that never scores need not load numba.
     from kinfold.analysis.model import Model

@@ -1,19 +1,34 @@
 """New customers, placed by a saved model."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic import Field, model_validator
+from sqlalchemy import bindparam, func
 
-from kinfold.service import assignments, datasets, jobs, segments
+from kinfold.analysis.results import Overview
+from kinfold.service import assignments, datasets, jobs, segments, series
 from kinfold.service.backend import Tenant
-from kinfold.service.models import load_model
-from kinfold.store.models import Dataset, Job
-from kinfold.store.scope import Idempotency
-from kinfold.tables.records import id_column
+from kinfold.service.models import load_blob, load_model
+from kinfold.store.models import Dataset, Job, Series
+from kinfold.store.scope import Idempotency, prepared
+from kinfold.tables.readers import id_column
 from kinfold.tables.schema import Strict
 from kinfold.views import JobView, ScoresView, Text
 
 MAX_RECORDS = 10_000
+
+# All that can change once a job has succeeded: by deletion, erasure, renaming or a later job.
+_FITTED = (
+    prepared(Job, Job.id, Job.model_blob, func.coalesce(Series.names, Job.names))
+    .outerjoin_from(Job, Series)
+    .where(Job.model_blob.is_not(None))
+)
+_OF_JOB = _FITTED.where(Job.id == bindparam("id"))
+_NAMED = prepared(Series, Series.pk).where(Series.name == bindparam("name")).correlate(None)
+_OF_SERIES = (
+    _FITTED.where(Job.series_pk == _NAMED.scalar_subquery()).order_by(Job.pk.desc()).limit(1)
+)
 
 
 class ScoreRequest(Strict):
@@ -35,14 +50,39 @@ class ScoreRequest(Strict):
 
 
 def score(tenant: Tenant, job_id: str, records: list[dict[str, Any]]) -> ScoresView:
+    with tenant.reading() as scope:
+        while not (fitted := scope.row(_OF_JOB, id=job_id)):
+            segments.fitted(scope, job_id)  # says why, unless the job has only just succeeded
+    return _score(tenant, fitted, records)
+
+
+def score_in_series(tenant: Tenant, name: str, records: list[dict[str, Any]]) -> ScoresView:
+    with tenant.reading() as scope:
+        fitted = scope.row(_OF_SERIES, name=name)
+    if fitted is None:
+        return score(tenant, series.latest_job_id(tenant, name), records)
+    return _score(tenant, fitted, records)
+
+
+def _score(tenant: Tenant, fitted: Any, records: list[dict[str, Any]]) -> ScoresView:
     # Imported late: an API that never scores need not load numba.
     from kinfold.analysis.scoring import score_records
 
-    with tenant.reading() as scope:
-        job = segments.fitted(scope, job_id)
-    scores = score_records(load_model(tenant.backend, job), records)
-    items = assignments.views(scores.assignments, segments.overview_of(job))
+    job_id, blob, edited_names = fitted
+    labels = {
+        key: label | {"segment_name": edited_names[key]} if key in edited_names else label
+        for key, label in _first_labels(tenant, job_id).items()
+    }
+    scores = score_records(load_blob(tenant.backend, blob), records)
+    items = assignments.labelled(scores.rows(), labels)
     return ScoresView.model_validate({"items": items, "warnings": scores.warnings})
+
+
+@lru_cache(maxsize=256)
+def _first_labels(tenant: Tenant, job_id: str) -> assignments.Labels:
+    """As the job gave them, which never changes."""
+    with tenant.reading() as scope:
+        return assignments.segment_labels(Overview.model_validate(scope.get(Job, job_id).overview))
 
 
 def submit(tenant: Tenant, job_id: str, dataset_id: str, once: Idempotency | None) -> JobView:

@@ -44,9 +44,11 @@ class Database:
     """Hands out sessions. Connects on first use."""
 
     def __init__(self, url: str | URL, idle_seconds: float) -> None:
-        self.engine = _engine(url, idle_seconds)
-        self.is_sqlite = self.engine.dialect.name == "sqlite"
-        self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        # Most uses of a connection only read, so it is writers who pay for changing its mode.
+        self._reader = _engine(url, idle_seconds)
+        self.is_sqlite = self._reader.dialect.name == "sqlite"
+        level = "SERIALIZABLE" if self.is_sqlite else "READ COMMITTED"
+        self.engine = self._reader.execution_options(isolation_level=level)
 
     def reading(self) -> Session:
         """A session without a transaction: each query sees what is committed."""
@@ -76,7 +78,12 @@ def _engine(address: str | URL, idle_seconds: float) -> Engine:
         url = make_url(address)
     except (ArgumentError, ValueError):
         url = URL.create("unreadable")
-    shared: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 20}
+    shared: dict[str, Any] = {
+        "hide_parameters": True,
+        "pool_size": 10,
+        "max_overflow": 20,
+        "isolation_level": "AUTOCOMMIT",
+    }
     if url.get_backend_name() == "sqlite":
         engine = create_engine(url, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, **shared)
         event.listen(engine, "connect", _tune_sqlite)

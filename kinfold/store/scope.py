@@ -15,12 +15,15 @@ Row = TypeVar("Row", bound=Owned)
 Addressed = TypeVar("Addressed", bound=Resource)
 
 
+def prepared(model: type[Owned], *columns: Any) -> Select[Any]:
+    """The start of a query that is built once and run by `Scope.row`."""
+    return select(*columns).where(model.tenant_pk == bindparam("tenant_pk"))
+
+
 @cache
 def _by_id(model: type[Resource], lock: bool) -> Select[Any]:
     """Built once: nearly every request runs it, and building it costs more than running it."""
-    query = select(model).where(
-        model.tenant_pk == bindparam("tenant_pk"), model.id == bindparam("id")
-    )
+    query = prepared(model, model).where(model.id == bindparam("id"))
     return query.with_for_update(of=model) if lock else query
 
 
@@ -61,6 +64,11 @@ class Scope:
         if row is None:
             raise NotFound(f"{model.noun}_not_found", f"There is no {model.noun} with id {id!r}.")
         return row
+
+    def row(self, query: Select[Any], **values: object) -> Any:
+        """The first row of a `prepared` query, or None. Half the cost of loading an object."""
+        bound = values | {"tenant_pk": self.tenant_pk}
+        return self.session.connection().execute(query, bound).first()
 
     def add(self, row: Row) -> Row:
         row.tenant_pk = self.tenant_pk
