@@ -1,5 +1,6 @@
 """The main reasons for each customer's risk, in words."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,78 +13,96 @@ from kinfold.analysis.evidence.signals import SignalModel
 from kinfold.analysis.features import OTHER, Feature, Values
 from kinfold.analysis.risk.model import RiskModel
 from kinfold.analysis.traits.wording import number, plain_words, sentence
-from kinfold.cluster.landmarks import Floats
+from kinfold.cluster.kernel import kernel
+from kinfold.cluster.landmarks import Floats, Indices
+from kinfold.tables.cells import spread
 from kinfold.tables.dates import to_date
 
 Wording = Callable[[int, float], str]  # from a column's place and a value
 
-LOG_THEMES = tuple(COLUMN[theme] for theme in MEASURES.values())
+LOG_THEMES = np.array([COLUMN[theme] for theme in MEASURES.values()])
 
 _MEASURE_NAMES = tuple(MEASURES)
 _REASONS = 3
+_NONE = -1
 _CHUNK_CELLS = 1 << 23
 _DIRECTIONS = ("lowers risk", "raises risk")
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """Many customers share a reason, so each is worded once."""
+    """Each is a column, a direction and a value in one integer. Many customers share one."""
 
-    texts: list[str | None]
-    places: NDArray[np.uint32]  # (customer, rank); a customer with few reasons points to a None
+    codes: NDArray[np.int64]  # (customer, rank); `_NONE` where a customer has no more
+    word: Wording
 
     def lists(self) -> list[list[str]]:
-        return [[text for at in row if (text := self.texts[at])] for row in self.places.tolist()]
+        rows = self.codes.tolist()
+        texts = {code: self._text(code) for code in set().union(*rows) - {_NONE}}
+        return [[texts[code] for code in row if code != _NONE] for row in rows]
 
     def column(self) -> pl.Series:
-        flat = pl.Series("reasons", self.texts, pl.String)[self.places.ravel()]
-        return flat.reshape(self.places.shape).arr.to_list().list.drop_nulls()
+        codes = pl.Series(self.codes.ravel()).replace(_NONE, None)
+        distinct = codes.unique().drop_nulls()
+        texts = pl.Series("reasons", [self._text(code) for code in distinct.to_list()], pl.String)
+        return (
+            spread(codes, distinct, texts).reshape(self.codes.shape).arr.to_list().list.drop_nulls()
+        )
+
+    def _text(self, code: int) -> str:
+        value, way = struct.unpack("<fI", code.to_bytes(8, "little"))
+        return f"{self.word(way >> 1, value)} ({_DIRECTIONS[way & 1]})"
 
 
 def explained(
     model: RiskModel | SignalModel | None,
     values: Values,
     word: Wording,
-    themes: tuple[int, ...] = (),
+    themes: Indices | None = None,
 ) -> tuple[Floats | None, Reasons]:
     """Each row's risk, and the reasons for it.
 
     `themes` gives each column the one that speaks for it, so that no fact is given twice.
     """
+    codes = np.full((len(values), _REASONS), _NONE)
     if model is None:
-        return None, Reasons([None], np.zeros((len(values), 1), np.uint32))
-    risks, places = [], []
-    texts: list[str | None] = []
-    step = _CHUNK_CELLS // values.shape[1]
-    for part in (values[start : start + step] for start in range(0, len(values), step)):
-        risk, effects = model.explain(part)
-        effects[np.isnan(part).all(axis=1)] = 0
-        for column, theme in enumerate(themes):
-            if column != theme:
-                effects[:, theme] += effects[:, column]
-                effects[:, column] = 0
-        risks.append(risk)
-        found = _main_reasons(part, effects, word)
-        places.append(found.places + len(texts))
-        texts += found.texts
-    return np.concatenate(risks), Reasons(texts, np.concatenate(places))
+        return None, Reasons(codes, word)
+    themes = np.arange(values.shape[1]) if themes is None else themes
+    risks, step = np.empty(len(values)), _CHUNK_CELLS // values.shape[1]
+    for start in range(0, len(values), step):
+        rows = slice(start, start + step)
+        risks[rows], effects = model.explain(part := values[rows])
+        _find_reasons(part, part.view(np.uint32), effects, themes, codes[rows])
+    return risks, Reasons(codes, word)
 
 
-def _main_reasons(values: Values, effects: NDArray[np.float32], word: Wording) -> Reasons:
+@kernel
+def _find_reasons(
+    values: Values,
+    bits: NDArray[np.uint32],
+    effects: NDArray[np.float32],
+    themes: Indices,
+    codes: NDArray[np.int64],
+) -> None:
     """The columns that do most to put each risk above, or below, the usual one."""
-    pull = effects * np.where(effects.sum(axis=1, keepdims=True) >= 0, 1, -1).astype(np.float32)
-    pull[effects == 0] = -np.inf
-    columns = np.argsort(-pull, axis=1, kind="stable")[:, :_REASONS]
-    rows = np.arange(len(values))[:, None]
-    chosen = effects[rows, columns]
-    codes = (columns * 2 + (chosen > 0)) << 32 | values[rows, columns].view(np.uint32)
-    distinct, places = np.unique(np.where(chosen == 0, -1, codes), return_inverse=True)
-    numbers = distinct.astype(np.uint32).view(np.float32).tolist()
-    texts = [
-        None if code < 0 else f"{word(code >> 33, value)} ({_DIRECTIONS[code >> 32 & 1]})"
-        for code, value in zip(distinct.tolist(), numbers, strict=True)
-    ]
-    return Reasons(texts, places.astype(np.uint32).reshape(columns.shape))
+    for row in range(len(values)):
+        own, total, is_known = effects[row], 0.0, False
+        for column in range(len(own)):
+            total += own[column]
+            is_known |= values[row, column] == values[row, column]
+        for column in range(len(own)):
+            if themes[column] != column:
+                own[themes[column]] += own[column]
+                own[column] = 0
+        sign = 1 if total >= 0 else -1
+        for rank in range(_REASONS if is_known else 0):
+            best = -1
+            for column in range(len(own)):
+                if own[column] and (best < 0 or sign * own[column] > sign * own[best]):
+                    best = column
+            if best >= 0:
+                codes[row, rank] = (2 * best + (own[best] > 0)) << 32 | bits[row, best]
+                own[best] = 0
 
 
 def table_wording(features: tuple[Feature, ...]) -> Wording:

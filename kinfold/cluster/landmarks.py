@@ -23,12 +23,18 @@ _REMOTE = 3.0  # times the median distance to the pilots
 
 def scramble(keys: NDArray[np.integer], seed: int) -> Hashes:
     """Spread integers evenly over 64 bits, differently for each seed (SplitMix64)."""
-    mixed = keys.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
+    mixed = keys.astype(np.uint64)
+    _mix(mixed, np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64))
     return mixed
+
+
+@kernel
+def _mix(keys: Hashes, offset: np.uint64) -> None:
+    for place in range(len(keys)):
+        key = keys[place] + offset
+        key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        key = (key ^ key >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        keys[place] = key ^ key >> np.uint64(31)
 
 
 def hash_rows(values: NDArray[np.floating], seed: int) -> Hashes:

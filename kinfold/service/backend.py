@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, select
+from sqlalchemy import URL, Select, select
 
 from kinfold.errors import Misconfigured
 from kinfold.queue.broker import Queue
@@ -84,6 +85,10 @@ class Tenant:
 
     backend: Backend
     pk: int
+
+    def row(self, query: Select[Any], **values: object) -> Any:
+        """The first row of a `prepared` query, or None."""
+        return self.backend.db.row(query, values | {"tenant_pk": self.pk})
 
     @contextmanager
     def reading(self) -> Iterator[Scope]:

@@ -55,8 +55,7 @@ class Keyring:
         return Caller(self.operator, read_only=False) if _digest(key) == self._configured else None
 
     def stored(self, key: str) -> Caller:
-        with self._backend.db.reading() as session:
-            found = session.connection().execute(_VALID_KEY, {"digest": _digest(key)}).first()
+        found = self._backend.db.row(_VALID_KEY, {"digest": _digest(key)})
         if found is None:
             raise Unauthenticated(
                 "invalid_key", "This key is unknown or revoked. `kinfold keys create` makes one."

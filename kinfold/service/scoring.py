@@ -50,15 +50,14 @@ class ScoreRequest(Strict):
 
 
 def score(tenant: Tenant, job_id: str, records: list[dict[str, Any]]) -> ScoresView:
-    with tenant.reading() as scope:
-        while not (fitted := scope.row(_OF_JOB, id=job_id)):
+    while not (fitted := tenant.row(_OF_JOB, id=job_id)):
+        with tenant.reading() as scope:
             segments.fitted(scope, job_id)  # says why, unless the job has only just succeeded
     return _score(tenant, fitted, records)
 
 
 def score_in_series(tenant: Tenant, name: str, records: list[dict[str, Any]]) -> ScoresView:
-    with tenant.reading() as scope:
-        fitted = scope.row(_OF_SERIES, name=name)
+    fitted = tenant.row(_OF_SERIES, name=name)
     if fitted is None:
         return score(tenant, series.latest_job_id(tenant, name), records)
     return _score(tenant, fitted, records)

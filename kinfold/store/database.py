@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Double, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, Double, Engine, Executable, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DisconnectionError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
@@ -54,6 +54,11 @@ class Database:
         """A session without a transaction: each query sees what is committed."""
         return Session(self._reader)
 
+    def row(self, query: Executable, values: dict[str, object]) -> Any:
+        """The first row, or None, at a third of the cost of loading an object in a session."""
+        with self._reader.connect() as connection:
+            return connection.execute(query, values).first()
+
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """One transaction, committed when the block ends."""
@@ -91,11 +96,11 @@ def _engine(address: str | URL, idle_seconds: float) -> Engine:
     if url.get_backend_name() in ("postgresql", "postgres"):
         engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
-            pool_pre_ping=True,
             # Without the last two, a host that vanishes would hang requests for many minutes.
             connect_args={"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000},
             **shared,
         )
+        event.listen(engine, "checkout", _replace_if_closed)
 
         @event.listens_for(engine, "connect")
         def free_the_locks_of_frozen_clients(connection: Any, _: Any) -> None:
@@ -107,6 +112,15 @@ def _engine(address: str | URL, idle_seconds: float) -> Engine:
     raise Misconfigured(
         "bad_setting", "KINFOLD_DATABASE_URL must look like postgresql://user:password@host/name."
     )
+
+
+def _replace_if_closed(connection: Any, *_: Any) -> None:
+    """As `pool_pre_ping`, but without a round trip, which would double a small request's."""
+    try:
+        connection.pgconn.consume_input()  # the server's parting message, if there is one
+        connection.pgconn.consume_input()  # the end of the stream
+    except Exception as error:
+        raise DisconnectionError from error
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _: Any) -> None:

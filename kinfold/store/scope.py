@@ -16,7 +16,7 @@ Addressed = TypeVar("Addressed", bound=Resource)
 
 
 def prepared(model: type[Owned], *columns: Any) -> Select[Any]:
-    """The start of a query that is built once and run by `Scope.row`."""
+    """The start of a query that is built once, and given its `tenant_pk` when it is run."""
     return select(*columns).where(model.tenant_pk == bindparam("tenant_pk"))
 
 
@@ -64,11 +64,6 @@ class Scope:
         if row is None:
             raise NotFound(f"{model.noun}_not_found", f"There is no {model.noun} with id {id!r}.")
         return row
-
-    def row(self, query: Select[Any], **values: object) -> Any:
-        """The first row of a `prepared` query, or None. Half the cost of loading an object."""
-        bound = values | {"tenant_pk": self.tenant_pk}
-        return self.session.connection().execute(query, bound).first()
 
     def add(self, row: Row) -> Row:
         row.tenant_pk = self.tenant_pk

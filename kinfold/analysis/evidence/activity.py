@@ -1,21 +1,22 @@
 """How recently, how often and for how much each customer had bought, as of any day."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinfold.analysis.features import Values
+from kinfold.cluster.kernel import kernel
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.tables.prepared import Lines
 
 Integers = NDArray[np.int64]
 
 _DAY_BITS = 24
+_DAY_MASK = (1 << _DAY_BITS) - 1
 _DAY_ZERO = 1 << (_DAY_BITS - 1)
 _PARTS = 1000  # amounts are summed as whole thousandths, so that the order of lines cannot matter
-_CHUNK = 1 << 18
 
 # The columns of `History.activity`, each with the one that speaks for it in a customer's reasons.
 MEASURES = {
@@ -39,18 +40,16 @@ COLUMN = {name: place for place, name in enumerate(MEASURES)}
 
 @dataclass(frozen=True)
 class History:
-    """Every day on which a customer bought or returned something, with running totals.
+    """Every day on which a customer bought or returned something, by customer and then by day."""
 
-    A key is a customer and a day in one integer, so one binary search finds any customer's totals
-    at the end of any day. The running totals have one entry more than `keys`, and start at 0.
-    """
-
-    customers: int
-    keys: Integers
-    purchase_keys: Integers
-    purchase_days: Integers
-    lines: Integers
+    starts: Indices  # customer i has the entries from starts[i] to starts[i + 1]
+    keys: Integers  # a customer and a day in one integer
+    lines: Integers  # of purchases
     spend: Integers
+
+    @cached_property
+    def purchase_keys(self) -> Integers:
+        return self.keys[self.lines > 0]
 
     @property
     def days(self) -> Integers:
@@ -59,26 +58,25 @@ class History:
 
     def activity(self, day: int, horizon: int, customers: Indices | None = None) -> Values:
         """The `MEASURES`, from lines up to and on `day`; NaN for those who had not yet bought."""
-        customers = np.arange(self.customers) if customers is None else customers
+        customers = np.arange(len(self.starts) - 1) if customers is None else customers
         values = np.empty((len(customers), len(MEASURES)), np.float32)
-        for start in range(0, len(customers), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            values[rows] = self._activity(day, horizon, customers[rows])
+        _measure(self.starts, self.keys, self.lines, self.spend, customers, day, horizon, values)
         return values
 
     def stayed_away(self, day: int, horizon: int, customers: Indices) -> Floats:
         """1 for those who bought nothing in the `horizon` days after `day`, otherwise 0."""
-        before, after = (self._position(customers, end) for end in (day, day + horizon))
-        return np.asarray(self.purchase_days[before] == self.purchase_days[after], np.float64)
+        before, after = (
+            self.purchase_keys.searchsorted(_key(customers, end), "right")
+            for end in (day, day + horizon)
+        )
+        return np.asarray(before == after, np.float64)
 
     def last_line_amount(self) -> Floats:
         """Each customer's mean amount per line on their last day of purchase."""
-        owners = self.purchase_keys >> _DAY_BITS
-        last = np.flatnonzero(np.diff(owners, append=-1))
-        at = np.searchsorted(self.keys, self.purchase_keys[last])
-        amounts = np.full(self.customers, np.nan)
-        spent, lines = (total[at + 1] - total[at] for total in (self.spend, self.lines))
-        amounts[owners[last]] = spent / lines / _PARTS
+        bought = np.flatnonzero(self.lines)
+        last = bought[np.flatnonzero(np.diff(self.purchase_keys >> _DAY_BITS, append=-1))]
+        amounts = np.full(len(self.starts) - 1, np.nan)
+        amounts[self.keys[last] >> _DAY_BITS] = self.spend[last] / self.lines[last] / _PARTS
         return amounts
 
     def gaps(self) -> tuple[Integers, Floats]:
@@ -88,64 +86,87 @@ class History:
         owners = owners[1:][repeated]
         return np.diff(self.purchase_keys)[repeated], 1 / np.bincount(owners)[owners]
 
-    def _position(self, customers: Indices, day: int) -> Indices:
-        return np.searchsorted(self.keys, _key(customers, day), side="right")
-
-    def _activity(self, day: int, horizon: int, customers: Indices) -> Values:
-        start, end = self._position(customers, -_DAY_ZERO), self._position(customers, day)
-        half, whole, triple = (
-            self._position(customers, day - days) for days in (horizon // 2, horizon, 3 * horizon)
-        )
-        earlier, until_now = self.purchase_days[start], self.purchase_days[end]
-        count = until_now - earlier
-        known = self.purchase_keys if len(self.purchase_keys) else np.zeros(1, np.int64)
-        age = day - _day(known.take(earlier, mode="clip"))
-        recency = day - _day(known.take(until_now - 1, mode="clip"))
-        horizons = np.maximum(age / horizon, 1)
-        spend = (self.spend[end] - self.spend[start]) / _PARTS
-        lines = self.lines[end] - self.lines[start]
-        gap = np.divide(age - recency, count - 1, np.full(len(count), np.nan), where=count > 1)
-        measures = {
-            "recency": recency,
-            "age": age,
-            "purchase_days": count,
-            "frequency": count / horizons,
-            "usual_gap": gap,
-            "overdue": recency / gap,
-            "days_in_half": until_now - self.purchase_days[half],
-            "days_in_horizon": until_now - self.purchase_days[whole],
-            "days_in_triple": until_now - self.purchase_days[triple],
-            "spend": spend / horizons,
-            "total_spend": spend,
-            "recent_spend": (self.spend[end] - self.spend[whole]) / _PARTS,
-            "basket_lines": lines / np.maximum(count, 1),
-            "lines": lines,
-        }
-        values = np.array([measures[name] for name in MEASURES], np.float32)
-        values[:, count == 0] = np.nan
-        return values.T
-
 
 def read_history(lines: Lines, customers: int) -> History:
     """A log without days is read as one day, and one without amounts as free of charge."""
     keys = _key(lines.customer, 0 if lines.day is None else lines.day)
-    order = np.argsort(keys)
-    keys = keys[order]
-    ends = np.flatnonzero(np.diff(keys, append=-1))
-    keys = keys[ends]
+    order = keys.argsort()
+    keys, is_purchase = keys[order], lines.is_purchase[order]
+    amounts = np.zeros(len(keys)) if lines.amount is None else lines.amount[order]
+    return History(*_total_by_day(keys, is_purchase, amounts, customers))
 
-    def running_total(column: NDArray[Any]) -> Integers:
-        total = column[order].astype(np.int64, copy=False)
-        return np.concatenate([[0], np.cumsum(total, out=total)[ends]])
 
-    bought = running_total(lines.is_purchase)
-    spend = np.zeros_like(bought)
-    if lines.amount is not None:
-        countable = np.abs(lines.amount) < 2**63 / _PARTS
-        spend = running_total(np.rint(np.where(countable, lines.amount, 0) * _PARTS))
-    purchased = np.diff(bought) > 0
-    purchase_days = np.concatenate([[0], np.cumsum(purchased)])
-    return History(customers, keys, keys[purchased], purchase_days, bought, spend)
+@kernel
+def _total_by_day(
+    keys: Integers, is_purchase: NDArray[np.bool_], amounts: Floats, customers: int
+) -> tuple[Indices, Integers, Integers, Integers]:
+    """The fields of a `History`, from lines in order of key."""
+    size = 0
+    for line in range(len(keys)):
+        size += line == 0 or keys[line] != keys[line - 1]
+    starts, distinct = np.zeros(customers + 1, np.int64), np.zeros(size, np.int64)
+    lines, spend = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    entry = -1
+    for line in range(len(keys)):
+        if line == 0 or keys[line] != keys[line - 1]:
+            entry += 1
+            distinct[entry] = keys[line]
+            starts[(keys[line] >> _DAY_BITS) + 1] += 1
+        lines[entry] += is_purchase[line]
+        parts = np.rint(amounts[line] * _PARTS)
+        if abs(parts) < 2.0**63:
+            spend[entry] += int(parts)
+    for customer in range(customers):
+        starts[customer + 1] += starts[customer]
+    return starts, distinct, lines, spend
+
+
+@kernel
+def _measure(
+    starts: Indices,
+    keys: Integers,
+    lines: Integers,
+    spend: Integers,
+    customers: Indices,
+    day: int,
+    horizon: int,
+    values: Values,
+) -> None:
+    for row in range(len(customers)):
+        age = recency = count = in_half = in_horizon = in_triple = bought = spent = recent = 0
+        for entry in range(starts[customers[row]], starts[customers[row] + 1]):
+            ago = day + _DAY_ZERO - (keys[entry] & _DAY_MASK)
+            if ago < 0:
+                break
+            spent += spend[entry]
+            recent += spend[entry] * (ago < horizon)
+            if lines[entry]:
+                age, recency = max(age, ago), ago
+                count += 1
+                in_half += ago < horizon // 2
+                in_horizon += ago < horizon
+                in_triple += ago < 3 * horizon
+                bought += lines[entry]
+        horizons = max(age / horizon, 1.0)
+        gap = (age - recency) / (count - 1) if count > 1 else np.nan
+        measures = (  # in the order of MEASURES
+            float(recency),
+            float(age),
+            float(count),
+            count / horizons,
+            gap,
+            recency / gap,
+            float(in_half),
+            float(in_horizon),
+            float(in_triple),
+            spent / _PARTS / horizons,
+            spent / _PARTS,
+            recent / _PARTS,
+            bought / count,
+            float(bought),
+        )
+        for column in range(len(measures)):
+            values[row, column] = measures[column] if count else np.nan
 
 
 def _key(customers: NDArray[np.integer], days: NDArray[np.integer] | int) -> Integers:
@@ -156,4 +177,4 @@ def _key(customers: NDArray[np.integer], days: NDArray[np.integer] | int) -> Int
 
 
 def _day(keys: Integers) -> Integers:
-    return (keys & ((1 << _DAY_BITS) - 1)) - _DAY_ZERO
+    return (keys & _DAY_MASK) - _DAY_ZERO

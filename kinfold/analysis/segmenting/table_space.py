@@ -5,6 +5,7 @@ S-distance sees only ratios, so it then depends on differences of position alone
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -52,7 +53,7 @@ class Space:
     numbers: tuple[NumberAxis, ...]
     levels: tuple[LevelAxes, ...]
 
-    @property
+    @cached_property
     def dimensions(self) -> int:
         return max(len(self.numbers) + sum(len(axes.codes) for axes in self.levels), 1)
 
@@ -70,20 +71,22 @@ class Space:
         for place, axis in enumerate(self.numbers):
             points[place] = np.interp(columns[axis.column], axis.knots, axis.heights)
             points[place, np.isnan(points[place])] = axis.blank
-        place = len(self.numbers)
-        for axes in self.levels:
-            block = points[place : place + len(axes.codes)]
-            block += (axes.height - 1) * one_hot(columns[axes.column], axes.codes)
-            place += len(axes.codes)
+        if self.levels:
+            sources, codes, rises = self._level_axes
+            given = columns[sources]
+            matches = (given == codes) | (np.isnan(given) & np.isnan(codes))
+            points[len(self.numbers) :] += rises * matches
         return points.T
 
-
-def one_hot(column: NDArray[np.floating], codes: Values) -> NDArray[np.bool_]:
-    """Shape (codes, rows). NaN, if it is a code, is the last."""
-    matches: NDArray[np.bool_] = column == codes[:, None]
-    if len(codes) and codes[-1] != codes[-1]:
-        matches[-1] = np.isnan(column)
-    return matches
+    @cached_property
+    def _level_axes(self) -> tuple[Indices, Values, Floats]:
+        """For each coordinate of `levels`: its column, its code, and its height above 1."""
+        counts = [len(axes.codes) for axes in self.levels]
+        return (
+            np.repeat([axes.column for axes in self.levels], counts),
+            np.concatenate([axes.codes for axes in self.levels])[:, None],
+            np.repeat([axes.height - 1 for axes in self.levels], counts)[:, None],
+        )
 
 
 def fit_space(

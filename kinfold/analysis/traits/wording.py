@@ -1,12 +1,14 @@
 """Column names, values and numbers as a person would write them."""
 
 import re
+from functools import lru_cache
 
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _NEEDLESS_UNIT = re.compile(r"(?:(?<=tenure)|(?<=\bage)) (in )?(days|weeks|months|years)$")
 _LONGEST = 40
 
 
+@lru_cache(maxsize=4096)
 def plain_words(name: str) -> str:
     """`TotalCharges` and `total_charges` become "total charges". Acronyms keep their case."""
     words = _WORD_START.sub(" ", name).replace("_", " ").split()
