@@ -35,7 +35,7 @@ class Forest:
     @property
     def sizes(self) -> NDArray[np.int64]:
         """The number of products in each tree."""
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def owners(self) -> NDArray[np.intp]:

@@ -92,6 +92,8 @@ def parse_date(value: str, date_format: str) -> date | None:
     try:
         if "%" in date_format:
             return datetime.strptime(value, date_format).date()
+        if re.match(_ISO, value):
+            return date.fromisoformat(value[:10])
         if date_format in COUNTS and (count := parse_number(value, ".")) is not None:
             epoch, per_day, (low, high) = COUNTS[date_format]
             days = count // per_day - epoch

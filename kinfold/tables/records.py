@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from itertools import chain
+from types import NoneType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,7 +58,9 @@ class Records(Matched):
         return Coded.of_texts(self.texts(name))
 
     def numbers(self, name: str) -> Numbers:
-        return np.array(self.parsed(name), np.float64)
+        values = self._values(name)
+        is_plain = set(map(type, values)) <= {int, float} and max(map(abs, values)) <= _LARGEST
+        return np.array(values if is_plain else self.parsed(name), np.float64)
 
     def days(self, name: str) -> Days:
         return np.array([day_number(it) if it else NO_DAY for it in self.parsed(name)], np.int32)
@@ -71,22 +74,17 @@ class Records(Matched):
 
 
 def _each(values: list[Any], convert: Callable[[object], Result]) -> list[Result]:
-    """A text that repeats is converted once. Other values cannot be keys, since 1 == True."""
-    done: dict[str, Result] = {}
-    return [
-        convert(it)
-        if type(it) is not str
-        else done[it]
-        if it in done
-        else done.setdefault(it, convert(it))
-        for it in values
-    ]
+    """A value that repeats is converted once, unless types are mixed: as keys, 1 is True."""
+    if len(values) == 1 or len(set(map(type, values)) - {NoneType}) > 1:
+        return list(map(convert, values))
+    results = {value: convert(value) for value in dict.fromkeys(values)}
+    return [results[value] for value in values]
 
 
 def _text(value: object) -> str | None:
     if value is None:
         return None
-    if isinstance(value, bool | float):
+    if isinstance(value, (bool, float)):
         return str(value).lower().removesuffix(".0")
     return trim(storable(str(value))) or None
 

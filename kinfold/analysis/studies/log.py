@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from kinfold.analysis.drift import measure_spread, thinned
+from kinfold.analysis.drift import LEAST_CUSTOMERS, measure_spread, thinned
 from kinfold.analysis.evidence.activity import COLUMN, History, read_history
 from kinfold.analysis.evidence.backtest import backtest, choose_horizon
 from kinfold.analysis.evidence.contract import Evidence
@@ -66,31 +66,38 @@ class LogScorer:
             notices.append(Notice(code="as_of_moved", detail=detail))
         wording = log_wording(self.horizon, has_amounts="spend" in self.measures)
         risk, reasons = explained(self.risk, activity, wording, LOG_THEMES)
-        return self.placed(purchases, history, activity, labels, risk, columns, notices), reasons
+        watched = self.watched(history, activity, columns) if len(labels) >= LEAST_CUSTOMERS else {}
+        return self.placed(purchases, activity, labels, risk, watched, notices), reasons
 
     def assign(self, purchases: Purchases, activity: Values) -> Labels:
         if isinstance(self.segmenter, LogSegmenter):
             return self.segmenter.assign(purchases)
         return self.segmenter.assign(_habits(activity, self.measures))
 
-    def placed(
-        self,
-        purchases: Purchases,
-        history: History,
-        activity: Values,
-        labels: Labels,
-        risk: Floats | None,
-        columns: ColumnChoices,
-        notices: list[Notice],
-    ) -> Placed:
-        """Someone with refunds alone has never bought: they are lapsed, and have no risk."""
-        recency = activity[:, _RECENCY]
-        watched, value = {}, None
+    def watched(
+        self, history: History, activity: Values, columns: ColumnChoices
+    ) -> dict[str, Values]:
+        """What is checked for drift, under the name of the column that it comes from."""
+        watched = {}
         if columns.date:
             watched[columns.date] = thinned(activity[:, COLUMN["frequency"]])
         if "spend" in self.measures:
             amounts = history.last_line_amount().astype(np.float32)
             watched[columns.amount or columns.unit_price or "amount"] = thinned(amounts)
+        return watched
+
+    def placed(
+        self,
+        purchases: Purchases,
+        activity: Values,
+        labels: Labels,
+        risk: Floats | None,
+        watched: dict[str, Values],
+        notices: list[Notice],
+    ) -> Placed:
+        """Someone with refunds alone has never bought: they are lapsed, and have no risk."""
+        recency, value = activity[:, _RECENCY], None
+        if "spend" in self.measures:
             value = money(np.maximum(activity[:, COLUMN["spend"]], 0, dtype=np.float64))
         return Placed(
             purchases.ids,
@@ -155,7 +162,8 @@ def study_log(
             left = history.stayed_away(cut, horizon, customers[active])
 
     progress("describing", 0.88)
-    placed = scorer.placed(purchases, history, activity, labels, evidence.risk, options.columns, [])
+    watched = scorer.watched(history, activity, options.columns)
+    placed = scorer.placed(purchases, activity, labels, evidence.risk, watched, [])
     sample = draw_sample(labels, hashes)
     scales = habit_scales(measures, activity[sample.rows])
     conditions = habit_conditions(scales, sample, horizon)
