@@ -1,5 +1,6 @@
 """All that a fit leaves behind: enough to score customers and to continue a series."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -16,6 +17,7 @@ from kinfold.analysis.traits.naming import Name
 from kinfold.cluster.landmarks import Labels
 from kinfold.tables.readers import CustomerReader, PurchaseReader
 from kinfold.tables.schema import Profile
+from kinfold.tables.table import match_name
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,20 @@ class Model:
     def load(cls, file: BinaryIO) -> "Model":
         """`file` must be seekable."""
         return read_archive(cls, file)
+
+    def under_names(self, names: Sequence[str]) -> "Model":
+        """For the next run of a series, whose file may have `Monthly Fee` for `monthly_fee`."""
+        new = list(set(names).difference(column.name for column in self.profile.columns))
+
+        def renamed(name: str) -> str:
+            return name if name in names else match_name(name, new) or name
+
+        scorer = self.scorer
+        return replace(
+            self,
+            scorer=scorer.renamed(renamed) if isinstance(scorer, TableScorer) else scorer,
+            spreads=tuple(replace(one, column=renamed(one.column)) for one in self.spreads),
+        )
 
     def without(self, customer_id: str) -> "Model | None":
         """A copy that holds nothing of this customer, or None if this one does not."""

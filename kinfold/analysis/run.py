@@ -52,6 +52,7 @@ def analyse(
     """
     progress("preparing", 0.0)
     options = resolve(table, options, products, previous.options if previous else None)
+    previous = previous and previous.under_names([it.name for it in table.profile.columns])
     # The matrices are small: on a busy machine, BLAS threads make them many times slower.
     with serial_blas():
         study, scorer = _study(table, options, products, previous, progress)
@@ -138,8 +139,9 @@ def _study(
 ) -> tuple[Study, TableScorer | LogScorer]:
     earlier = previous.scorer if previous else None
     if table.profile.kind == "transactions":
-        purchases = prepare_purchases(table, options.columns, products)
         earlier = earlier if isinstance(earlier, LogScorer) else None
+        paths = earlier.paths if earlier else None
+        purchases = prepare_purchases(table, options.columns, products, paths)
         return study_log(purchases, options, earlier, progress)
     customers = prepare_customers(table, options.columns, options.churn.label)
     earlier = earlier if isinstance(earlier, TableScorer) else None

@@ -50,9 +50,11 @@ class ScoreRequest(Strict):
 
 
 def score(tenant: Tenant, job_id: str, records: list[dict[str, Any]]) -> ScoresView:
-    while not (fitted := tenant.row(_OF_JOB, id=job_id)):
+    fitted = tenant.row(_OF_JOB, id=job_id)
+    if fitted is None:
         with tenant.reading() as scope:
-            segments.fitted(scope, job_id)  # says why, unless the job has only just succeeded
+            job = segments.fitted(scope, job_id)  # says why, unless it has only just succeeded
+        fitted = job.id, job.model_blob, segments.edited_names(job)
     return _score(tenant, fitted, records)
 
 

@@ -150,11 +150,11 @@ def respell(
     return [known.get(key) or commonest.get(key) for key in folded]
 
 
-def categories(cells: pl.Series) -> pl.Series:
-    """An Enum in which each category has its commonest spelling."""
+def categories(cells: pl.Series, known: Mapping[str, str] | None = None) -> pl.Series:
+    """An Enum in which each category has its `known` spelling, or else its commonest."""
     counted = cells.alias("value").value_counts().drop_nulls()
     values, counts = text(counted["value"]).to_list(), counted["count"].to_list()
-    labels = respell(values, counts, {})
+    labels = respell(values, counts, known or {})
     levels = pl.Enum(sorted({label for label in labels if label is not None}))
     return spread(cells, counted["value"], pl.Series(labels, dtype=levels))
 

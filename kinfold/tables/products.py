@@ -16,6 +16,8 @@ from kinfold.tables.table import Table
 
 UNKNOWN = "unknown"
 
+Spellings = Mapping[str, Mapping[str, str]]  # for each level, what `spellings` gives
+
 
 @dataclass(frozen=True)
 class Catalogue:
@@ -41,11 +43,12 @@ class Placed:
     faults: list[tuple[str, str, Mask]]  # a notice's code and detail, and the lines concerned
 
 
-def read_catalogue(products: Table, hierarchy: list[str]) -> Catalogue:
+def read_catalogue(products: Table, hierarchy: list[str], known: Spellings) -> Catalogue:
     columns = products.profile.columns
     present = [name for name in hierarchy[:-1] if name in [column.name for column in columns]]
     path = {"key": catalogue_keys(products, hierarchy[-1])}
-    path |= {str(i): categories(products.cells(n)).cast(pl.String) for i, n in enumerate(present)}
+    for place, name in enumerate(present):
+        path[str(place)] = categories(products.cells(name), known.get(name)).cast(pl.String)
     entries = pl.DataFrame(path)
     if label := label_column(columns, hierarchy[-1]):
         entries = entries.with_columns(label=text(products.cells(label)))
@@ -69,37 +72,35 @@ def _texts(column: pl.Series) -> Texts:
     return np.take(coded.written(), np.append(coded.codes, BLANK))
 
 
-def known_spellings(
-    paths: pl.DataFrame, catalogue: Catalogue | None
-) -> dict[str, Mapping[str, str]]:
-    """For each level of fitted `paths` that holds categories, their `spellings`."""
-    known: dict[str, Mapping[str, str]] = {}
-    for name in paths.columns:
-        if not _holds_codes(name, paths.columns, catalogue):
-            found = paths.get_column(name).alias("level").unique().to_list()
+def known_spellings(paths: pl.DataFrame, hierarchy: list[str], has_catalogue: bool) -> Spellings:
+    """How fitted `paths` spell the categories of each level. Trees are compared by their names."""
+    known = {}
+    for name, level in zip(hierarchy, paths, strict=True):
+        if not _holds_codes(name, hierarchy, has_catalogue):
+            found = level.alias("level").unique().to_list()
             # The log's own "Unknown" is a category, and ours only stands for blanks.
             known[name] = spellings(sorted(found, key=lambda it: it == UNKNOWN))
     return known
 
 
-def _holds_codes(name: str, hierarchy: list[str], catalogue: Catalogue | None) -> bool:
+def _holds_codes(name: str, hierarchy: list[str], has_catalogue: bool) -> bool:
     """A code is kept as it is. A name is a category, whose spelling may vary."""
     is_leaf = name == hierarchy[-1]
-    return is_leaf and bool(catalogue or not names.says(name, (*names.LABEL, *names.CATEGORY)))
+    return is_leaf and (has_catalogue or not names.says(name, (*names.LABEL, *names.CATEGORY)))
 
 
 def place_products(
     coded: Callable[[str], Coded],
     hierarchy: list[str],
     catalogue: Catalogue | None,
-    known: Mapping[str, Mapping[str, str]],
+    known: Spellings,
 ) -> Placed:
     """Levels come from the catalogue where it has them, and otherwise from the log."""
     own = {name: coded(name) for name in hierarchy if not (catalogue and name in catalogue.levels)}
     seen_rows, seen = distinct_rows([column.codes for column in own.values()])
     levels = {}
     for (name, column), codes in zip(own.items(), seen, strict=True):
-        as_written = _holds_codes(name, hierarchy, catalogue)
+        as_written = _holds_codes(name, hierarchy, catalogue is not None)
         levels[name] = (column.written() if as_written else column.spelt(known.get(name, {})))[
             codes
         ]

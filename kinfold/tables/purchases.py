@@ -1,6 +1,5 @@
 """A transaction log, ready for analysis."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
@@ -18,7 +17,14 @@ from kinfold.tables.log_source import NO_DAY, Days, LogSource, Numbers, StoredLo
 from kinfold.tables.money import money
 from kinfold.tables.orders import Orders, carried
 from kinfold.tables.prepared import Lines, Purchases
-from kinfold.tables.products import Catalogue, commonest_labels, place_products, read_catalogue
+from kinfold.tables.products import (
+    Catalogue,
+    Spellings,
+    commonest_labels,
+    known_spellings,
+    place_products,
+    read_catalogue,
+)
 from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Table, notice_lines
 
@@ -49,13 +55,21 @@ class KeptLines:
         return [notice_lines(code, detail, self.of(self.log.line_numbers())[concerned])]
 
 
-def prepare_purchases(table: Table, columns: ColumnChoices, products: Table | None) -> Purchases:
-    """`columns` comes from `resolve_columns`."""
+def prepare_purchases(
+    table: Table,
+    columns: ColumnChoices,
+    products: Table | None,
+    earlier: pl.DataFrame | None = None,
+) -> Purchases:
+    """`columns` comes from `resolve_columns`. A series' `earlier` paths lend their spelling."""
     catalogue = label = None
-    if columns.hierarchy:
-        catalogue = read_catalogue(products, columns.hierarchy) if products else None
-        label = label_column(table.profile.columns, columns.hierarchy[-1])
-    purchases = assemble(kept_lines(StoredLog(table), columns), columns, catalogue, {}, label)
+    known: Spellings = {}
+    if hierarchy := columns.hierarchy:
+        if earlier is not None and earlier.width == len(hierarchy):
+            known = known_spellings(earlier, hierarchy, has_catalogue=products is not None)
+        catalogue = read_catalogue(products, hierarchy, known) if products else None
+        label = label_column(table.profile.columns, hierarchy[-1])
+    purchases = assemble(kept_lines(StoredLog(table), columns), columns, catalogue, known, label)
     if not purchases.lines.is_purchase.any():
         raise InvalidInput(
             "no_purchases",
@@ -96,10 +110,10 @@ def assemble(
     kept: KeptLines,
     columns: ColumnChoices,
     catalogue: Catalogue | None,
-    known: Mapping[str, Mapping[str, str]],
+    known: Spellings,
     label: str | None = None,
 ) -> Purchases:
-    """Add money and products. `known` has spellings for each level; `label` names products."""
+    """Add money and products. `label` is a column that names products."""
     worth = money(kept.log, columns, kept.orders, len(kept.wanted))
     is_purchase, amount = kept.of(worth.is_purchase), None
     detail = "Refunds and cancellations reduce spend, and do not count as purchases"

@@ -4,7 +4,7 @@
 works out once what depends on the model alone, and is safe to share between threads.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from kinfold.tables.labels import churned, has_left
 from kinfold.tables.log_source import LogSource, StoredLog
 from kinfold.tables.matched import Matched, OtherTable
 from kinfold.tables.prepared import Customers, Listed, Purchases
-from kinfold.tables.products import Catalogue, known_spellings
+from kinfold.tables.products import Catalogue, Spellings, known_spellings
 from kinfold.tables.purchases import assemble, kept_lines
 from kinfold.tables.records import Record, Records
 from kinfold.tables.schema import Column, ColumnChoices, Positive
@@ -105,5 +105,7 @@ class PurchaseReader:
         return Catalogue.of(keys.alias("key"), joined) if joined else None
 
     @cached_property
-    def _spellings(self) -> dict[str, Mapping[str, str]]:
-        return {} if self.paths is None else known_spellings(self.paths, self._catalogue)
+    def _spellings(self) -> Spellings:
+        if self.paths is None:
+            return {}
+        return known_spellings(self.paths, self.paths.columns, self._catalogue is not None)

@@ -26,7 +26,7 @@ class Jobs:
     def run(self, source, *, previous=None, products=None, kind=None, **options):
         """Every result must also survive strict JSON."""
         table = self.table(source, kind=kind)
-        products = products and self.table(products)
+        products = None if products is None else self.table(products)
         result = analyse(table, Options(**options), products, previous and reopened(previous.model))
         for part in (result.overview, result.metrics, result.pictures):
             json.dumps(part.model_dump(), allow_nan=False, default=str)

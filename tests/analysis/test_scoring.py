@@ -38,6 +38,7 @@ def test_fitted_customers_get_their_own_results_again(jobs, fitted):
     from_records = score_records(model, records(frame))
     assert from_records.assignments.drop("reasons").equals(result.assignments)
     assert from_records.warnings == []
+    assert from_records.rows() == from_records.assignments.to_dicts()
     from_table = score_table(model, jobs.table(frame.select(reversed(frame.columns))))
     assert from_table.assignments.equals(from_records.assignments)
 
@@ -83,7 +84,9 @@ def test_the_first_reason_of_a_long_silent_customer_is_about_their_silence(log_r
 
 def test_without_evidence_there_are_segments_but_no_risks_or_reasons(jobs, customers):
     table = customers.head(200).drop("churn")
-    scored = score_records(reopened(jobs.run(table).model), records(table.head(2))).assignments
+    scores = score_records(reopened(jobs.run(table).model), records(table.head(2)))
+    scored = scores.assignments
+    assert scores.rows() == scored.to_dicts()
     assert scored.select("churn_risk", "reasons").rows() == [(None, []), (None, [])]
     assert scored["segment"].is_not_null().all()
 
@@ -116,6 +119,15 @@ def test_unseen_values_are_scored_and_reported(fitted):
     )
     assert codes(scores)[code].count == 1
     assert scores.assignments["churn_risk"].is_between(0, 1).all()
+
+
+def test_the_spelling_of_a_category_changes_no_score(jobs, fitted):
+    frame, result = fitted
+    frame, column = frame.head(300), "contract" if "plan" in frame else "category"
+    shouted = frame.with_columns(" " + pl.col(column).str.to_uppercase())
+    plain = score_records(result.model, records(frame)).rows()
+    assert score_records(result.model, records(shouted)).rows() == plain
+    assert score_table(result.model, jobs.table(shouted)).rows() == plain
 
 
 def test_later_lines_move_the_day_but_a_mistyped_one_is_refused(log_result, purchases):

@@ -86,6 +86,36 @@ def test_a_run_reports_doubled_prices(jobs, first):
     assert [one.column for one in second.metrics.drift] == codes(second)["drift"].columns == [price]
 
 
+def respelt(frame):
+    """As another export tool would write the same data."""
+    named = [name for name in ("contract", "plan", "department", "category") if name in frame]
+    frame = frame.with_columns(pl.col(named).str.to_uppercase())
+    return frame.rename(lambda name: name.replace("_", " ").title())
+
+
+def test_another_spelling_of_headers_and_categories_moves_nobody(jobs, first):
+    frame, result = first
+    second, plain = (jobs.run(it, previous=result) for it in (respelt(frame), frame))
+    assert second.assignments.equals(plain.assignments)
+    assert names(second) == names(result)
+    assert second.warnings == []
+
+
+def test_nor_does_another_spelling_in_the_product_file(jobs, purchases):
+    log = purchases.drop("department", "category")
+    products = purchases.select("product_id", "department", "category").unique()
+    first = jobs.run(log, products=products)
+    second = jobs.run(log, products=respelt(products), previous=first)
+    assert second.assignments.equals(jobs.run(log, products=products, previous=first).assignments)
+
+
+def test_drift_is_found_under_another_spelling(jobs, first):
+    frame, result = first
+    price = "Monthly Fee" if "plan" in frame else "Amount"
+    second = jobs.run(respelt(frame).with_columns(pl.col(price) * 2), previous=result)
+    assert codes(second)["drift"].columns == [price]
+
+
 def test_a_series_of_habits_continues_too(jobs, purchases):
     first = jobs.run(purchases, algorithm="sc-s")
     second = jobs.run(purchases.filter(ID > "C00000060"), previous=first)

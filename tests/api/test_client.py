@@ -54,6 +54,17 @@ def test_a_series(client, table):
     assert [job.id for job in client.jobs(series="monthly")] == [second.id]
 
 
+def test_a_dataset_is_scored_and_its_results_outlive_it(client, table):
+    job, dataset = client.run(table), client.upload(table.head(50))
+    scoring = client.wait(client.score_dataset(job.id, dataset.id).id)
+    client.delete_dataset(dataset.id)
+
+    scored = list(client.assignments(scoring.id))
+    assert scored == client.score(job.id, table.head(50).to_dicts()).items
+    with pytest.raises(ApiError, match="no dataset"):
+        client.score_dataset(job.id, dataset.id)
+
+
 def test_a_refusal_carries_the_servers_words(client, table):
     with pytest.raises(ApiError, match="chrun") as refusal:
         client.run(table, columns={"churn": "chrun"})

@@ -120,6 +120,33 @@ def test_concurrent_scoring_gives_each_caller_their_own_answer(finished, table):
     assert singly == score(records)
 
 
+def test_scores_follow_renaming_a_later_job_and_deletion_at_once(service, api, table):
+    body = {"json": {"records": table.head(40).to_dicts()}}
+
+    def names(owner):
+        scored = api.expect(200, "POST", f"{owner}/scores", **body)["items"]
+        listed = api.read(f"{owner}/segments")["segments"]
+        found = {item["segment"]: item["segment_name"] for item in scored}
+        assert found.items() <= {it["key"]: it["name"] for it in listed}.items()
+        return found
+
+    series = "/v1/series/live"
+    alone, first = (f"/v1/jobs/{api.run(table, **it)['id']}" for it in ({}, {"series": "live"}))
+    for owner in (alone, first, series):
+        assert names(owner)["s1"] != owner
+        api.expect(200, "PATCH", f"{owner}/segments/s1", json={"name": owner})
+        assert names(owner)["s1"] == owner
+    assert service.new_tenant().expect(404, "POST", f"{series}/scores", **body)
+
+    second = f"/v1/jobs/{api.run(table, series='live', n_segments=2)['id']}"
+    assert names(series) == names(second) != names(first)
+    api.expect(204, "DELETE", second)
+    api.expect(404, "POST", f"{second}/scores", **body)
+    assert names(series) == names(first)
+    api.expect(204, "DELETE", first)
+    assert api.expect(409, "POST", f"{series}/scores", **body)["code"] == "series_has_no_result"
+
+
 def test_a_missing_column_is_named_and_a_new_category_is_reported(finished, table):
     api, job = finished
     record = table.row(0, named=True)

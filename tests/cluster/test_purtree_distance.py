@@ -101,9 +101,10 @@ def test_blank_levels_form_a_branch_of_their_own(purchases):
     assert purtree_distance(purchases)[0].tolist() == pytest.approx([0, 0, 3 / 7])
 
 
-def test_node_keys_stay_as_saved_models_hold_them():
-    keys = path_keys(pl.DataFrame({"top": ["food"], "product": ["café"]}))
-    assert keys.tolist() == [[17807080472627485758, 406156225964526565]]
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_node_keys_stay_as_saved_models_hold_them(copies):
+    keys = path_keys(pl.DataFrame({"top": ["food"] * copies, "product": ["café"] * copies}))
+    assert keys.tolist() == [[17807080472627485758, 406156225964526565]] * copies
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
-from datetime import date
+import random
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
@@ -135,3 +136,53 @@ def test_nor_is_a_name_in_a_log(read, count):
     assert bought(whole)[1] == ("1", "2024-01-02", 1.5, True, ("b", "p1"))
     fitted = purchase_reader(log, products, **chosen)
     assert bought(fitted.from_records(as_records(rows))) == bought(whole)
+
+
+def untidy_log(orders, seed):
+    """Refunds, blanks, other spellings, and an order's facts on its first line only."""
+    rng = random.Random(seed)
+
+    def mostly(usual, *others):
+        return rng.choice(others) if rng.random() < 0.15 else usual
+
+    rows = [["order_id", "customer_id", "date", "order_total", "status", "refunded"]]
+    rows[0] += ["quantity", "category", "product_id"]
+    for order in range(orders):
+        day = date(2024, 1, 1) + timedelta(rng.randrange(200))
+        facts = [mostly(f"C{order % 9}", None), mostly(str(day), None), rng.randrange(1, 90)]
+        facts += [mostly("paid", "cancelled", "refund", None), mostly(0, 0.5, None)]
+        for line in range(rng.randint(1, 3)):
+            product = rng.randrange(10 * orders)
+            kind = mostly(("Tea", "Jam")[product % 2], "TEA ", "Unknown", "n/a", None)
+            shown = [None] * len(facts) if line else facts
+            rows.append([order, *shown, mostly(2, -1, None), kind, mostly(product, None)])
+    return rows
+
+
+@pytest.mark.parametrize("orders", [30, 1500])
+def test_an_untidy_log_gives_the_same_as_records_and_as_a_file(read, orders):
+    rows = untidy_log(orders, seed=orders)
+    log = read(as_csv(rows))
+    whole, fitted = purchases(log), purchase_reader(log, None)
+    assert {"Unknown", "unknown"} <= set(whole.paths["category"])
+    records = [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+    for found in (fitted.from_records(records), fitted.from_table(log)):
+        assert bought(found) == bought(whole)
+        assert [(n.code, n.count) for n in found.notices] == [
+            (n.code, n.count) for n in whole.notices
+        ]
+
+
+def test_values_that_python_takes_for_equal_stay_apart(fitted):
+    found = fitted.from_records([RECORD | {"customer_id": id} for id in (1, True, 1.0, "1")])
+    assert found.ids.to_list() == ["1", "true", "1", "1"]
+
+
+@pytest.mark.parametrize("amount", [10**400, "lots"], ids=["huge", "word"])
+def test_an_amount_of_another_type_is_named(read, amount):
+    rows = untidy_log(30, seed=0)
+    line = dict(zip(rows[0], rows[1], strict=True))
+    with refused("wrong_value_type", "'order_total'", "record 2"):
+        purchase_reader(read(as_csv(rows)), None).from_records(
+            [line, line | {"order_total": amount}]
+        )

@@ -1,5 +1,6 @@
 """A feature table: screen its columns, learn the risk, and segment with the risk in view."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,6 +58,12 @@ class TableScorer:
             for one in self.encoder.features
         )
         return replace(self, encoder=Encoder(tuple(features)))
+
+    def renamed(self, new_name: Callable[[str], str]) -> "TableScorer":
+        features = tuple(replace(one, name=new_name(one.name)) for one in self.encoder.features)
+        first_fitted = tuple((new_name(name), kind) for name, kind in self.segmenter.features)
+        segmenter = replace(self.segmenter, features=first_fitted)
+        return replace(self, encoder=Encoder(features), segmenter=segmenter)
 
     def assign_encoded(self, encoder: Encoder, values: Values) -> Labels:
         """The segments of a later run's matrix. A column that it lacks, or retyped, is blank."""
