@@ -9,6 +9,7 @@ import psutil
 SUITES = {
     "fits": ["fits"],
     "jobs": ["jobs"],
+    "scoring": ["scoring"],
     "serving": ["serving"],
     "startup": ["startup"],
     "scale": ["scale"],

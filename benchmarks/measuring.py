@@ -1,5 +1,6 @@
 """Time and peak memory, and a service to measure."""
 
+import os
 import subprocess
 import threading
 import time
@@ -62,6 +63,10 @@ def measure_command(*command: object, repeats: int = 1, **options: Any) -> Cost:
         return output
 
     return measure(run, lambda: running, repeats)
+
+
+def setups() -> list[str]:
+    return ["embedded", *(["production"] if "KINFOLD_TEST_POSTGRES" in os.environ else [])]
 
 
 @contextmanager

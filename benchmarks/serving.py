@@ -1,16 +1,13 @@
-"""Small requests: scoring, pages, and status polls under load."""
+"""Small requests: pages, and status polls under load."""
 
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-import polars as pl
 
-from benchmarks.inputs import telco_like
-from benchmarks.measuring import measure, warm_service
+from benchmarks.measuring import measure, setups, warm_service
 from benchmarks.reporting import print_table
 from kinfold import samples
 from tests.installation import Api
@@ -19,27 +16,6 @@ from tests.installation import Api
 def milliseconds(request: Callable[[], object], repeats: int = 300) -> float:
     request()
     return measure(request, list, repeats).seconds * 1000
-
-
-def scoring_rows(api: Api) -> Iterator[list[str]]:
-    table, log = telco_like(10_000), samples.purchase_log(3000, seed=11)
-    on_table, on_log = (f"/v1/jobs/{api.run(frame)['id']}/scores" for frame in (table, log))
-    lines = log.cast({"order_date": pl.String})
-    health = milliseconds(partial(api.read, "/healthz"), 1000)
-    yield ["`/healthz`", f"{health:.2f}", ""]
-    for name, path, records in (
-        ("One customer of a table", on_table, table.head(1)),
-        ("One customer's purchase lines", on_log, lines.filter(customer_id="C00000001")),
-        ("10,000 customers of a table", on_table, table),
-        ("10,000 purchase lines", on_log, lines.head(10_000)),
-    ):
-        body = {
-            "content": f'{{"records": {records.write_json()}}}',
-            "headers": {"Content-Type": "application/json"},
-        }
-        few = records.height < 1000
-        taken = milliseconds(partial(api.expect, 200, "POST", path, **body), 300 if few else 5)
-        yield [name, f"{taken:.2f}", f"{taken / health:.1f}" if few else ""]
 
 
 def page_row(api: Api, job: str, customers: int) -> list[str]:
@@ -83,15 +59,13 @@ def load_row(setup: str) -> list[str]:
 
 
 def main() -> None:
-    setups = ["embedded", *(["production"] if "KINFOLD_TEST_POSTGRES" in os.environ else [])]
-    for setup in setups:
+    for setup in setups():
         with warm_service(setup) as (site, _):
             api = site.operator
-            print_table(f"Scoring, {setup}", ("Request", "ms", "× `/healthz`"), scoring_rows(api))
             jobs = {n: api.run(samples.customer_table(n, seed=11))["id"] for n in (1000, 10**6)}
             site.wait_until_idle()
             header = "Customers", "First page", "Middle page", "Filtered page", "One customer"
             pages = (page_row(api, job, customers) for customers, job in jobs.items())
             print_table(f"Reading 100 assignments, ms, {setup}", header, pages)
     header = "Set-up", "Correct", "Seconds", "Poll p50, ms", "Poll p99, ms"
-    print_table("200 jobs from 20 clients", header, map(load_row, setups))
+    print_table("200 jobs from 20 clients", header, map(load_row, setups()))
