@@ -49,7 +49,7 @@ class Gate:
             if scheme.lower() != "bearer" or not key.strip():
                 raise Unauthenticated("missing_key", "Send `Authorization: Bearer KEY`.")
             key, keyring = key.strip(), self._keyring
-            caller = keyring.configured(key) or await to_thread.run_sync(keyring.stored, key)
+            caller = keyring.known(key) or await to_thread.run_sync(keyring.stored, key)
             self._limit.take(caller.tenant.pk)
             scope["caller"] = caller
             receive = limited(scope, receive)

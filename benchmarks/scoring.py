@@ -14,7 +14,7 @@ from kinfold import Client, samples
 from tests.installation import Api, Installation
 
 CUSTOMERS = 25
-ROUNDS = 20
+ROUNDS = 60
 
 
 def cases() -> Iterator[tuple[str, pl.DataFrame, pl.DataFrame | None]]:
@@ -53,31 +53,28 @@ def against_healthz(api: Api, requests: Sequence[Callable[[], object]]) -> tuple
 
 
 def rows(site: Installation, client: Client) -> Iterator[list[str]]:
-    stored = site.new_key("default")
+    api = site.new_key("default")
     for name, frame, products in cases():
         job = client.run(frame, products=products)
         site.wait_until_idle()
         column = job.options.columns.customer_id
         ids = frame[column].drop_nulls().unique().sort().sample(CUSTOMERS, seed=11)
         customers = [frame.filter(pl.col(column) == one) for one in ids]
-        first = median_seconds([scoring(stored, job.id, customers[0])])
-        (health, taken, ratio), (_, _, configured) = (
-            against_healthz(api, [scoring(api, job.id, one) for one in customers])
-            for api in (stored, site.operator)
-        )
-        batch = median_seconds([scoring(stored, job.id, frame.head(10_000))] * 5)
+        first = median_seconds([scoring(api, job.id, customers[0])])
+        health, taken, ratio = against_healthz(api, [scoring(api, job.id, it) for it in customers])
+        batch = median_seconds([scoring(api, job.id, frame.head(10_000))] * 5)
         yield [
             name,
             f"{median(one.height for one in customers):.0f}",
             *(f"{seconds * 1000:.2f}" for seconds in (health, taken)),
-            *(f"{times:.1f}×" for times in (ratio, configured)),
+            f"{ratio:.1f}×",
             *(f"{seconds:.2f}" for seconds in (batch, first)),
         ]
 
 
 def main() -> None:
     header = "Model", "Records a customer", "`/healthz`, ms", "One customer, ms", "Ratio"
-    header += "With `KINFOLD_API_KEY`", "10,000 records, s", "First call, s"
+    header += "10,000 records, s", "First call, s"
     for setup in setups():
         with warm_service(setup) as (site, client):
             print_table(f"Scoring, {setup}", header, rows(site, client))

@@ -36,7 +36,7 @@ def revoke(
     key: Annotated[str, typer.Argument(help="The key's id, or the key itself.")],
     data_dir: DataDir = None,
 ) -> None:
-    """Refuse this key from the next request on."""
+    """Refuse this key from the moment that this command returns."""
     from kinfold.service import keys
 
     keys.revoke(open_backend(data_dir), key)

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import time
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select, text
@@ -15,6 +16,8 @@ from kinfold.store.models import ApiKey
 from kinfold.store.scope import Scope
 
 DEFAULT_TENANT = "default"
+# How long an API process trusts a key that it has looked up. Revoking waits this out.
+_TRUSTED_SECONDS = 1
 _VALID_KEY = select(ApiKey.tenant_pk, ApiKey.read_only).where(
     ApiKey.digest == bindparam("digest"), ApiKey.revoked_at.is_(None)
 )
@@ -42,6 +45,7 @@ class Keyring:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
+        self._trusted: dict[str, tuple[float, Caller]] = {}  # by digest, with the time that it ends
         configured = backend.settings.api_key
         self._configured = _digest(configured.get_secret_value()) if configured else None
         with backend.db.writing() as session:
@@ -50,17 +54,25 @@ class Keyring:
             if session.scalar(select(ApiKey.pk).where(ApiKey.digest == self._configured)):
                 self._configured = None
 
-    def configured(self, key: str) -> Caller | None:
+    def known(self, key: str) -> Caller | None:
         """The answer that needs no database."""
-        return Caller(self.operator, read_only=False) if _digest(key) == self._configured else None
+        digest = _digest(key)
+        if digest == self._configured:
+            return Caller(self.operator, read_only=False)
+        until, caller = self._trusted.get(digest, (0, None))
+        return caller if time.monotonic() < until else None
 
     def stored(self, key: str) -> Caller:
-        found = self._backend.db.row(_VALID_KEY, {"digest": _digest(key)})
+        # Counted from before the query, so that a slow one cannot outlast a revocation's wait.
+        digest, until = _digest(key), time.monotonic() + _TRUSTED_SECONDS
+        found = self._backend.db.row(_VALID_KEY, {"digest": digest})
         if found is None:
             raise Unauthenticated(
                 "invalid_key", "This key is unknown or revoked. `kinfold keys create` makes one."
             )
-        return Caller(Tenant(self._backend, found.tenant_pk), found.read_only)
+        caller = Caller(Tenant(self._backend, found.tenant_pk), found.read_only)
+        self._trusted[digest] = until, caller
+        return caller
 
 
 def create(backend: Backend, tenant: str, *, read_only: bool = False) -> str:
@@ -89,9 +101,11 @@ def every_key(backend: Backend) -> list[tuple[ApiKey, str]]:
 
 
 def revoke(backend: Backend, id_or_key: str) -> None:
+    """Returns once no API process will admit the key."""
     with backend.db.writing() as session:
         named = (ApiKey.id == id_or_key) | (ApiKey.digest == _digest(id_or_key))
         key = session.scalar(select(ApiKey).where(named))
         if key is None:
             raise NotFound("key_not_found", "There is no such key. `kinfold keys list` shows ids.")
         key.revoked_at = key.revoked_at or now()
+    time.sleep(_TRUSTED_SECONDS)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from kinfold.service import keys
 from kinfold.service.backend import Tenant
 from kinfold.service.keys import Keyring
 from tests.crm.one_of_each import one_of_each
@@ -84,6 +85,14 @@ def test_another_tenant_sees_and_changes_nothing(service, owner):
     assert everything(api, requests) == before
 
 
+def test_a_key_in_use_is_refused_as_soon_as_revoking_returns(service, api):
+    with service.backend() as backend:
+        for _ in range(2):
+            api.read("/v1/jobs")
+        keys.revoke(backend, api.key)
+        assert api.expect(401, "GET", "/v1/jobs")["code"] == "invalid_key"
+
+
 def test_keys_are_made_listed_and_revoked_from_the_command_line(service):
     key = service.run("keys", "create", "--tenant", "acme").stdout.removesuffix("\n")
     api = Api(service.url, key)
@@ -130,7 +139,7 @@ def test_a_stored_key_in_the_servers_environment_gains_no_rights(service):
     reader = service.new_key("guest", read_only=True)
     with service.backend(api_key=reader.key) as backend:
         keyring = Keyring(backend)
-        assert keyring.configured(reader.key) is None
+        assert keyring.known(reader.key) is None
         assert keyring.stored(reader.key).read_only
 
 
