@@ -7,6 +7,7 @@ import polars as pl
 
 from kinfold.errors import InvalidInput
 from kinfold.tables.cells import text
+from kinfold.tables.dates import looks_like_date
 from kinfold.tables.names import by_comparable, comparable
 from kinfold.tables.schema import Column, Role
 from kinfold.tables.table import Table
@@ -70,10 +71,13 @@ class OtherTable(Matched):
 
 
 def not_of_type(column: Column, value: str, unit: str, line: int) -> InvalidInput:
+    remedy = "Correct it, or leave it blank."
+    if column.type == "date" and looks_like_date(value):
+        remedy = "The fitted file ordered day and month otherwise: write it as YYYY-MM-DD."
     return InvalidInput(
         "wrong_value_type",
         f"{column.name!r} needs {EXPECTED[column.type]}, as when the model was fitted, but {unit} "
-        f"{line} has {value[:80]!r}. Correct it, or leave it blank.",
+        f"{line} has {value[:80]!r}. {remedy}",
         column=column.name,
         line=line,
     )

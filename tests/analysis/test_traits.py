@@ -64,6 +64,15 @@ def test_segments_of_one_name_are_told_apart_by_their_medians():
     ]
 
 
+def test_what_only_tells_a_segment_from_its_neighbour_is_in_its_name_but_no_trait():
+    labels, place = np.repeat(range(4), [1000, 100, 1000, 1000]), np.arange(3100) % 100
+    yearly = place < np.take([60, 0, 60, 60], labels)
+    frame = pl.DataFrame({"new": labels < 2, "yearly": yearly, "web": labels == 2})
+    found = portraits(frame, labels)[0]
+    assert found.name.text == "New, yearly"
+    assert "yearly" not in [trait.column for trait in found.traits]
+
+
 def test_an_earlier_name_is_kept_only_while_it_is_true():
     frame = pl.DataFrame({"web": GROUP == 0, "app": GROUP == 0, "shop": GROUP == 1})
     earlier = {"s1": portraits(frame.drop("web"), GROUP)[0].name}

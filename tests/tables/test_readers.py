@@ -78,6 +78,11 @@ def test_a_value_of_another_type_is_named(fitted, name, value):
         fitted.from_records([RECORD, RECORD | {name: value}])
 
 
+def test_a_date_in_another_order_is_refused_with_the_form_to_use(fitted):
+    with refused("wrong_value_type", "'28/01/2024'", "YYYY-MM-DD"):
+        fitted.from_records([RECORD | {"joined": "28/01/2024"}])
+
+
 def test_a_table_column_of_another_type_is_named(read, fitted):
     rows = [TABLE[0], *([*row[:4], "high", *row[5:]] for row in TABLE[1:])]
     with refused("wrong_value_type", "'balance'", "line 2"):

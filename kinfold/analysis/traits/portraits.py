@@ -68,7 +68,9 @@ def _pick(facts: Facts, label: int, named: list[int]) -> list[int]:
     if facts.leads.any():
         wanted, most = facts.leads, _PRODUCT_TRAITS
     marked = wanted & (facts.odds_ratio[label] >= _LEAST_ODDS_RATIO)
-    chosen, contrast = list(named), facts.contrast[label]
+    # A part may only tell the segment from one neighbour, and say nothing against all customers.
+    chosen = [at for at in named if facts.odds_ratio[label, at] >= _LEAST_ODDS_RATIO]
+    contrast = facts.contrast[label]
     while wanted[chosen].sum() < most:
         # A segment much like everybody still gets its one clearest difference.
         among = marked & (contrast >= _LEAST_CONTRAST)
