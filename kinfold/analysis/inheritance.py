@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from kinfold.analysis.options import Options
 from kinfold.errors import InvalidInput
+from kinfold.tables.names import comparable
 from kinfold.tables.table import Table, match_name
 
 Choices = TypeVar("Choices", bound=BaseModel)
@@ -34,7 +35,7 @@ def inherit(options: Options, previous: Options, table: Table, products: Table |
 
     signals = {name: way for name, way in previous.churn.signals.items() if usable(name)}
     earlier = {"horizon_days": previous.churn.horizon_days, "signals": signals}
-    if columns.churn == previous.columns.churn:
+    if comparable(columns.churn or "") == comparable(previous.columns.churn or ""):
         earlier["positive"] = previous.churn.positive
     churn = _filled(options.churn, earlier)
     return _filled(options, dict(previous)).model_copy(update={"columns": columns, "churn": churn})

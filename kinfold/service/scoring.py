@@ -18,7 +18,9 @@ from kinfold.views import JobView, ScoresView, Text
 
 MAX_RECORDS = 10_000
 
-# All that can change once a job has succeeded: by deletion, erasure, renaming or a later job.
+_Fitted = tuple[str, str, dict[str, str]]  # a job's id, its model's blob, and its edited names
+# All that deletion, erasure, renaming or a later job can change. Only a segmentation that has
+# succeeded has a model, so this finds what `segments.fitted` and `jobs.latest_in` would.
 _FITTED = (
     prepared(Job, Job.id, Job.model_blob, func.coalesce(Series.names, Job.names))
     .outerjoin_from(Job, Series)
@@ -65,7 +67,7 @@ def score_in_series(tenant: Tenant, name: str, records: list[dict[str, Any]]) ->
     return _score(tenant, fitted, records)
 
 
-def _score(tenant: Tenant, fitted: Any, records: list[dict[str, Any]]) -> ScoresView:
+def _score(tenant: Tenant, fitted: _Fitted, records: list[dict[str, Any]]) -> ScoresView:
     # Imported late: an API that never scores need not load numba.
     from kinfold.analysis.scoring import score_records
 

@@ -1,6 +1,8 @@
 """Transactions, alike on SQLite and PostgreSQL."""
 
+import math
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -9,10 +11,12 @@ from sqlalchemy import URL, Double, Engine, Executable, create_engine, event, ma
 from sqlalchemy.exc import ArgumentError, DisconnectionError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.sql.functions import FunctionElement
 
 from kinfold.errors import Misconfigured
 
+_ALIVE_SECONDS = 0.5
 # Writers queue behind the longest transaction, which saves ten million assignments.
 _SQLITE_WAIT_SECONDS = 180
 _SQLITE_PRAGMAS = (
@@ -100,7 +104,8 @@ def _engine(address: str | URL, idle_seconds: float) -> Engine:
             connect_args={"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000},
             **shared,
         )
-        event.listen(engine, "checkout", _replace_if_closed)
+        event.listen(engine, "checkin", _note_use)
+        event.listen(engine, "checkout", _replace_if_dead)
 
         @event.listens_for(engine, "connect")
         def free_the_locks_of_frozen_clients(connection: Any, _: Any) -> None:
@@ -114,11 +119,17 @@ def _engine(address: str | URL, idle_seconds: float) -> Engine:
     )
 
 
-def _replace_if_closed(connection: Any, *_: Any) -> None:
-    """As `pool_pre_ping`, but without a round trip, which would double a small request's."""
+def _note_use(_: Any, entry: ConnectionPoolEntry) -> None:
+    entry.info["used"] = time.monotonic()
+
+
+def _replace_if_dead(connection: Any, entry: ConnectionPoolEntry, _: Any) -> None:
+    """`pool_pre_ping`, less the round trip for a connection that has only just answered."""
     try:
         connection.pgconn.consume_input()  # the server's parting message, if there is one
         connection.pgconn.consume_input()  # the end of the stream
+        if time.monotonic() - entry.info.get("used", math.inf) > _ALIVE_SECONDS:
+            connection.execute("")
     except Exception as error:
         raise DisconnectionError from error
 

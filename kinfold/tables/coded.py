@@ -48,14 +48,20 @@ class Coded:
         codes = np.array([places[one] for one in texts], np.int32)
         return cls(codes, pl.Series("", distinct, pl.String))
 
+    def counts(self) -> NDArray[np.int64]:
+        """How many cells have each text. `bincount` would copy the codes twice."""
+        counts = np.zeros(len(self.texts) + 1, np.int64)
+        np.add.at(counts, self.codes, 1)
+        return counts[:BLANK]
+
     def written(self) -> Texts:
         """The text of each code."""
         return np.array([*self.texts.to_list(), None], object)
 
     def spelt(self, known: Mapping[str, str]) -> Texts:
         """The category of each code, in its `known` spelling or else its commonest."""
-        counts = np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
-        return np.array([*respell(self.texts.to_list(), counts.tolist(), known), None], object)
+        labels = respell(self.texts.to_list(), self.counts().tolist(), known)
+        return np.array([*labels, None], object)
 
     def only(self, wanted: Mask) -> Self:
         """These cells, coded as if there had been no others."""

@@ -91,7 +91,7 @@ def log_customers(log: LogSource, name: str, orders: Orders, find_guests: bool) 
 def _guests(rows: Codes, ids: pl.Series, orders: Orders) -> list[int]:
     """The ids that stand for many people: by their name, or by their share of the orders."""
     guests: list[int] = ids.str.contains(_GUEST).arg_true().to_list()
-    counts = np.bincount(rows[rows != BLANK], minlength=len(ids))
+    counts = Coded(rows, ids).counts()
     counts[guests] = 0
     if _outsized(counts, ids) is None:
         return guests

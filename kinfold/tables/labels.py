@@ -18,7 +18,7 @@ _LEFT = re.compile(
 )
 _STAYED = re.compile(r"\b(active|retained|stay(ed)?|existing|current|renewed|loyal)\b")
 _NEGATION = re.compile(r"\b(no|not|non|never|nicht|nao|didn t)\b")
-_NEVER = re.compile(r"\b(9999|2999|0001|1900)\b")
+NEVER = re.compile(r"\b(9999|2999|0001|1900)\b")
 _NOT_YET = re.compile(r"\b(risk|pending|likely|may|will|won)\b")
 
 
@@ -114,7 +114,7 @@ def _not_a_label(name: str) -> InvalidInput:
 def has_left(label: str, positive: Positive) -> bool | None:
     if positive == ANY_VALUE:
         # Databases write "never" as a year such as 9999, and people as No.
-        return not (is_no_value(label) or _meaning(label) is False or _NEVER.search(label))
+        return not (is_no_value(label) or _meaning(label) is False or NEVER.search(label))
     leaving = positive if isinstance(positive, list) else [positive]
     return None if is_no_value(label) else _meaning(label) in map(_meaning, leaving)
 

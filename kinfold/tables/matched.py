@@ -19,10 +19,10 @@ class Matched:
 
     def __init__(self, fitted: dict[str, Column], names: Iterable[str]) -> None:
         self.fitted = fitted
-        self._names = dict.fromkeys(names)
+        self.names = dict.fromkeys(names)
 
     def own_name(self, name: str) -> str | None:
-        return name if name in self._names else self._alike.get(comparable(name))
+        return name if name in self.names else self._alike.get(comparable(name))
 
     def has(self, name: str) -> bool:
         return self.own_name(name) is not None
@@ -41,7 +41,7 @@ class Matched:
 
     @cached_property
     def _alike(self) -> dict[str, str | None]:
-        return by_comparable(self._names)
+        return by_comparable(self.names)
 
 
 class OtherTable(Matched):

@@ -101,9 +101,8 @@ def place_products(
     levels = {}
     for (name, column), codes in zip(own.items(), seen, strict=True):
         as_written = _holds_codes(name, hierarchy, catalogue is not None)
-        levels[name] = (column.written() if as_written else column.spelt(known.get(name, {})))[
-            codes
-        ]
+        texts = column.written() if as_written else column.spelt(known.get(name, {}))
+        levels[name] = texts[codes]
     labels, unlisted = None, np.zeros(len(seen[0]), bool)
     if catalogue:
         entries = np.array([catalogue.rows.get(key, BLANK) for key in levels[hierarchy[-1]]])

@@ -43,7 +43,8 @@ class KeptLines:
     notices: list[Notice]
 
     def of(self, every_line: Array) -> Array:
-        return every_line[self.wanted] if self.notices else every_line  # type: ignore[return-value]
+        all_kept = len(self.customers.codes) == len(self.wanted)
+        return every_line if all_kept else every_line[self.wanted]  # type: ignore[return-value]
 
     def coded(self, name: str) -> Coded:
         whole = self.log.coded(name)
@@ -99,7 +100,7 @@ def kept_lines(log: LogSource, columns: ColumnChoices, whole_log: bool = True) -
             concerned = log.line_numbers()[faulty]
             notices.append(notice_lines(code, f"{detail} were left out", concerned))
             wanted &= ~faulty
-    if notices:
+    if not wanted.all():
         customers, days = customers.only(wanted), None if days is None else days[wanted]
     if not len(customers.codes):
         raise no_customers(columns.customer_id)

@@ -3,7 +3,6 @@
 This is plain Python: for one customer, a call into polars costs more than all the parsing.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from itertools import chain
@@ -20,6 +19,7 @@ from kinfold.tables.dates import day_number, parse_date
 from kinfold.tables.formats.json_records import flatten
 from kinfold.tables.log_source import NO_DAY, Days, Numbers
 from kinfold.tables.matched import Matched, not_of_type
+from kinfold.tables.names import comparable
 from kinfold.tables.numbers import parse_number
 from kinfold.tables.schema import Column
 from kinfold.tables.values import EXPECTED
@@ -47,14 +47,17 @@ class Records(Matched):
             return _each(values, _category)
 
         def parse(value: object) -> object:
-            if (found := _parse(value, column)) is None and not is_no_value(_shown(value)):
+            found = _parse(value, column)
+            if found is None and not is_no_value(written := _text(value) or ""):
                 place = next(i for i, other in enumerate(values, 1) if other is value)
-                raise not_of_type(column, _shown(value), "record", place)
+                raise not_of_type(column, written, "record", place)
             return found
 
         return _each(values, parse)
 
     def coded(self, name: str) -> Coded:
+        if self.fitted[name].role == "status" and self.fitted[name].type == "date":
+            self.parsed(name)  # refuses what is no date, as in any other column of dates
         return Coded.of_texts(self.texts(name))
 
     def numbers(self, name: str) -> Numbers:
@@ -69,8 +72,14 @@ class Records(Matched):
         return np.arange(1, len(self._records) + 1)
 
     def _values(self, name: str) -> list[Any]:
-        key: Any = self.own_name(name)
-        return [record.get(key) for record in self._records]
+        if (key := self.own_name(name)) is None:
+            return [None] * len(self._records)
+        try:
+            return [record[key] for record in self._records]
+        except KeyError:  # some records leave the column out, or spell it another way
+            others = (other for other in self.names if other not in self.fitted)
+            keys = [key, *(other for other in others if comparable(other) == comparable(key))]
+            return [next((it[k] for k in keys if k in it), None) for it in self._records]
 
 
 def _each(values: list[Any], convert: Callable[[object], Result]) -> list[Result]:
@@ -91,12 +100,6 @@ def _text(value: object) -> str | None:
 
 def _category(value: object) -> str | None:
     return parse_category(_text(value) or "")
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, int | float) and _LARGEST < abs(value) < math.inf:
-        return "a number of that size"
-    return _text(value) or ""
 
 
 def _parse(value: object, column: Column) -> float | date | bool | None:

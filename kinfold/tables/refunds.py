@@ -10,6 +10,7 @@ from kinfold.tables.cells import fold, is_no_value, parse_boolean
 from kinfold.tables.coded import BLANK, Coded, Mask
 from kinfold.tables.evidence import Evidence
 from kinfold.tables.glossary import in_english
+from kinfold.tables.labels import NEVER
 from kinfold.tables.orders import Orders, carried
 
 # A line that came to nothing, and a line that pays an earlier order back.
@@ -71,4 +72,7 @@ def reversals(name: str, status: Coded, orders: Orders) -> tuple[Mask, Mask]:
 
 
 def _is_set(flag: str) -> bool:
-    return not is_no_value(flag) and parse_boolean(flag) is not False
+    """Yes, or a date in any form. Other words count as missing, as the import report says."""
+    if (answer := parse_boolean(flag)) is not None:
+        return answer
+    return bool(re.search("[0-9]", flag)) and not (is_no_value(flag) or NEVER.search(flag))

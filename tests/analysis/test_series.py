@@ -109,6 +109,13 @@ def test_nor_does_another_spelling_in_the_product_file(jobs, purchases):
     assert second.assignments.equals(jobs.run(log, products=products, previous=first).assignments)
 
 
+def test_a_respelt_churn_column_keeps_its_meaning(jobs, customers):
+    frame = customers.rename({"churn": "outcome"})
+    first = jobs.run(frame, columns={"churn": "outcome"}, churn={"positive": "No"})
+    second = jobs.run(respelt(frame), columns={"churn": "Outcome"}, previous=first)
+    assert second.assignments["status"].equals(first.assignments["status"])
+
+
 def test_drift_is_found_under_another_spelling(jobs, first):
     frame, result = first
     price = "Monthly Fee" if "plan" in frame else "Amount"

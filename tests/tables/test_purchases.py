@@ -15,6 +15,13 @@ LINES = [
 ]
 
 
+@pytest.mark.parametrize("kept", ["", "active", "9999-12-31", "0000-00-00"])
+def test_only_a_real_date_of_cancellation_cancels(read, kept):
+    rows = [[*line, line[2] if i % 2 else "" if i else kept] for i, line in enumerate(LINES)]
+    found = purchases(read(as_csv([[*HEADER, "cancelled_at"], *rows])))
+    assert found.lines.is_purchase.tolist() == [True, False] * 30
+
+
 def test_lines_without_a_customer_are_left_out_and_counted(read):
     table = read(as_csv([HEADER, ["O99", "", *LINES[0][2:]], *LINES]))
     found = purchases(table)

@@ -8,7 +8,7 @@ from kinfold.tables.readers import CustomerReader, PurchaseReader
 from kinfold.tables.resolve import resolve_columns
 from kinfold.tables.schema import ColumnChoices
 from tests.tables.files import TABLE, as_csv, as_records, bought, customers, purchases, refused
-from tests.tables.test_purchases import CATALOGUE, LOG
+from tests.tables.test_purchases import CATALOGUE, HEADER, LINES, LOG
 
 FEATURES = ["city", "joined", "balance", "autopay"]
 RECORD = {"city": "Zürich", "joined": "2024-01-02", "balance": 1.5, "autopay": True}
@@ -76,6 +76,23 @@ def test_a_missing_column_is_named(read, fitted):
 def test_a_value_of_another_type_is_named(fitted, name, value):
     with refused("wrong_value_type", repr(name), "record 2"):
         fitted.from_records([RECORD, RECORD | {name: value}])
+
+
+def test_each_record_may_spell_its_columns_in_its_own_way(fitted):
+    shouted = {name.upper(): value for name, value in RECORD.items()}
+    one, other, blank = feature_rows(fitted.from_records([RECORD, shouted, {}]))
+    assert one == other != blank == (None,) * 4
+
+
+def test_a_word_for_a_date_of_cancellation_is_refused(read):
+    rows = [
+        [*HEADER, "cancelled_at"],
+        *([*it, it[2] if i % 9 else ""] for i, it in enumerate(LINES)),
+    ]
+    fitted, line = purchase_reader(read(as_csv(rows)), None), as_records(rows)[0]
+    assert fitted.from_records([line]).lines.is_purchase.tolist() == [True]
+    with refused("wrong_value_type", "'cancelled_at'", "'never'"):
+        fitted.from_records([line | {"cancelled_at": "never"}])
 
 
 def test_a_date_in_another_order_is_refused_with_the_form_to_use(fitted):
