@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -144,15 +145,21 @@ class Client:
         """One self-contained HTML page."""
         return self._send("GET", _path("jobs", job_id, "report")).text
 
-    def score(self, job_id: str, records: Sequence[Mapping[str, Any]]) -> views.ScoresView:
-        """Up to 10,000 customers or purchase lines, at once."""
+    def score(
+        self, job_id: str, records: Sequence[Mapping[str, Any]], as_of: date | None = None
+    ) -> views.ScoresView:
+        """Up to 10,000 customers or purchase lines, at once. For live ones, `as_of` is today."""
         path = _path("jobs", job_id, "scores")
-        return self._ask(views.ScoresView, "POST", path, json={"records": records})
+        return self._ask(views.ScoresView, "POST", path, json={"records": records, "as_of": as_of})
 
-    def score_dataset(self, job_id: str, dataset_id: str) -> views.JobView:
+    def score_dataset(
+        self, job_id: str, dataset_id: str, as_of: date | None = None
+    ) -> views.JobView:
         """Any number, as a job to `wait` for."""
         path = _path("jobs", job_id, "scores")
-        return self._ask(views.JobView, "POST", path, json={"dataset_id": dataset_id})
+        return self._ask(
+            views.JobView, "POST", path, json={"dataset_id": dataset_id, "as_of": as_of}
+        )
 
     def series(self, name: str) -> views.SeriesView:
         return self._ask(views.SeriesView, "GET", _path("series", name))

@@ -18,8 +18,8 @@ router = APIRouter(
 def score_with_job(caller: Admitted, job_id: Id, request: ScoreRequest, once: Once) -> Response:
     """Place new customers with this job's model. Records are not stored: any key may send them."""
     if request.dataset_id is None:
-        return _answer(scoring.score(caller.tenant, job_id, request.records or []))
-    job = scoring.submit(require_write(caller), job_id, request.dataset_id, once)
+        return _answer(scoring.score(caller.tenant, job_id, request))
+    job = scoring.submit(require_write(caller), job_id, request.dataset_id, request.as_of, once)
     location = {"Location": f"/v1/jobs/{job.id}"}
     return Response(job.model_dump_json(), 202, location, "application/json")
 
@@ -28,7 +28,7 @@ def score_with_job(caller: Admitted, job_id: Id, request: ScoreRequest, once: On
 def score_with_series(caller: Admitted, name: Id, request: ScoreRequest, once: Once) -> Response:
     """The same, with the model of the series' latest job."""
     if request.dataset_id is None:
-        return _answer(scoring.score_in_series(caller.tenant, name, request.records or []))
+        return _answer(scoring.score_in_series(caller.tenant, name, request))
     return score_with_job(caller, series.latest_job_id(caller.tenant, name), request, once)
 
 

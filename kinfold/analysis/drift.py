@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
@@ -10,10 +11,12 @@ from kinfold.analysis.features import Values
 from kinfold.analysis.results import ColumnDrift
 from kinfold.cluster.landmarks import Floats
 from kinfold.notices import Notice
+from kinfold.tables.prepared import Purchases
 
 LEAST_CUSTOMERS = 30
 _LEAST_PSI = 0.1
 _FALSE_ALARMS = 0.001  # per batch, over all its columns
+_MANY_LINES = 0.05
 _MOST_ROWS = 100_000
 
 
@@ -65,6 +68,27 @@ def drift_notices(drifted: list[ColumnDrift]) -> list[Notice]:
         "fitted before it may not hold."
     )
     return [Notice(code="drift", detail=detail, columns=names)]
+
+
+def unseen_categories(purchases: Purchases, fitted: pl.DataFrame | None) -> list[Notice]:
+    """A notice for each level above the products at which many lines have a new name."""
+    paths, products = purchases.paths, purchases.lines.product
+    if paths is None or products is None or fitted is None or fitted.width != paths.width:
+        return []
+    lines, notices = np.bincount(products, minlength=paths.height), []
+    for place, column in enumerate(paths.columns[:-1]):
+        now, then = (frame.to_series(place).alias("level") for frame in (paths, fitted))
+        unseen = lines * ~now.is_in(then.unique().implode()).to_numpy()
+        if (count := int(unseen.sum())) >= _MANY_LINES * len(products):
+            detail = (
+                f"{count:,} lines have a {column!r} that the fitted log lacks, such as "
+                f"{now[int(unseen.argmax())]!r}. Trees are compared by these names, so a category "
+                "that was only renamed or left blank moves its buyers: send it as it was."
+            )
+            notices.append(
+                Notice(code="unseen_category", detail=detail, columns=[column], count=count)
+            )
+    return notices
 
 
 def thinned(values: Values) -> Values:

@@ -1,9 +1,11 @@
 """Customer features as one matrix of numbers, which every later step reads."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from typing import Any, Literal
 
@@ -44,10 +46,14 @@ class Feature:
     @cached_property
     def codes(self) -> dict[str, int]:
         """The code of each level, by what it folds to: next month's file may spell it otherwise."""
-        return {fold(level): code for code, level in enumerate(self.levels, start=1)}
+        exact = {fold(level): code for code, level in enumerate(self.levels, start=1)}
+        return {_spaced(key): code for key, code in exact.items()} | exact
 
     def code(self, text: str | None) -> float:
-        return np.nan if text is None else self.codes.get(fold(text), OTHER)
+        if text is None:
+            return np.nan
+        key = fold(text)
+        return self.codes.get(key) or self.codes.get(_spaced(key), OTHER)
 
     def unseen(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         """Which of these texts, none of them a level, the fit never met."""
@@ -59,6 +65,35 @@ class Encoder:
     """Turns the fitted columns, in any order, into the matrix."""
 
     features: tuple[Feature, ...]
+    # Categories that a series had earlier, kept so that they can come back with their codes.
+    absent: tuple[Feature, ...] = ()
+
+    def following(self, previous: "Encoder") -> "Encoder":
+        """The same, remembering the categories of `previous` that it lacks."""
+        own = {one.name for one in self.features if one.kind == "category"}
+        earlier = (one for one in (*previous.absent, *previous.features) if one.kind == "category")
+        return replace(self, absent=tuple(one for one in earlier if one.name not in own))
+
+    def own_day(self) -> int:
+        """The day of the fitted file: its latest date, unless that is to come, as a renewal is."""
+        today = day_number(date.today()) + 1  # in some time zone
+        return max((one.origin for one in self._dates if one.origin <= today), default=today - 1)
+
+    def later_by(self, days: int) -> "Encoder":
+        return self._with_origins({one.name: one.origin + days for one in self._dates})
+
+    def caught_up_with(self, columns: pl.DataFrame | Listed) -> "Encoder":
+        """Later customers count their dates back from their own latest one, as the fit did."""
+        latest = ((one, _latest_day(columns[one.name])) for one in self._dates)
+        return self._with_origins({one.name: day for one, day in latest if day > one.origin})
+
+    @cached_property
+    def _dates(self) -> list[Feature]:
+        return [one for one in self.features if one.kind == "date"]
+
+    def _with_origins(self, days: dict[str, int]) -> "Encoder":
+        moved = (replace(one, origin=days.get(one.name, one.origin)) for one in self.features)
+        return replace(self, features=tuple(moved)) if days else self
 
     def encode(self, columns: pl.DataFrame | Listed) -> tuple[Values, list[Notice]]:
         """The (rows, features) matrix, and a notice for each column with unseen categories."""
@@ -84,9 +119,14 @@ class Encoder:
         return values
 
 
+def slot(name: str, kind: str) -> tuple[str, str]:
+    """What makes a later run's column the same one. Yes and No may turn into 1 and 0."""
+    return name, "number" if kind == "boolean" else kind
+
+
 def fit_encoder(features: pl.DataFrame, previous: Encoder | None = None) -> Encoder:
     """Describe each column. Columns and categories that `previous` knew keep order and codes."""
-    known = {feature.name: feature for feature in previous.features} if previous else {}
+    known = {one.name: one for one in (*previous.features, *previous.absent)} if previous else {}
     names = [name for name in known if name in features.columns]
     names += [name for name in features.columns if name not in known]
     return Encoder(tuple(_describe(features.get_column(name), known.get(name)) for name in names))
@@ -110,13 +150,16 @@ def _describe(column: pl.Series, previous: Feature | None) -> Feature:
     return Feature(column.name, "category", levels, rare=np.sort(rare))
 
 
-def _latest_day(dates: pl.Series) -> int:
+def _latest_day(dates: pl.Series | list[date | None]) -> int:
     """The latest date, leaving aside a few mistyped ones far past the rest."""
-    days = dates.drop_nulls().to_physical().to_numpy()
+    if isinstance(dates, pl.Series):
+        days = np.sort(dates.drop_nulls().to_physical().to_numpy())
+    else:
+        days = np.sort([day_number(day) for day in dates if day])
     if not len(days):
         return 0
-    middle, late = np.quantile(days, [0.5, 0.99], method="lower")
-    return int(days[days <= late + (late - middle) // 4].max())
+    middle, late = (days[int((len(days) - 1) * share)] for share in (0.5, 0.99))
+    return int(days[days.searchsorted(late + (late - middle) // 4, "right") - 1])
 
 
 def _from_series(feature: Feature, column: pl.Series, unseen: Counter[str]) -> NDArray[np.floating]:
@@ -153,6 +196,11 @@ def _canonical(block: Values) -> Values:
     block[~np.isfinite(block)] = np.nan
     block += 0
     return block
+
+
+def _spaced(key: str) -> str:
+    """`month-to-month` and `month_to_month` are `month to month`, but `A-` is not `A`."""
+    return re.sub(r"(?<=[^\W\d_])[-_](?=[^\W\d_])", " ", key)
 
 
 def _checksums(texts: Iterable[str]) -> NDArray[np.uint32]:

@@ -41,6 +41,26 @@ def inherit(options: Options, previous: Options, table: Table, products: Table |
     return _filled(options, dict(previous)).model_copy(update={"columns": columns, "churn": churn})
 
 
+def hand_down(used: Options, asked: Options, previous: Options, table: Table) -> Options:
+    """For the next run: `used`, and the earlier choices of columns that only this file lacks."""
+    own, then, now = [it.name for it in table.profile.columns], previous.columns, used.columns
+    changes: dict[str, Any] = {}
+    for part in {"exclude", "include"} - asked.columns.model_fields_set:
+        changes[part] = getattr(now, part) + [
+            n for n in getattr(then, part) if not match_name(n, own)
+        ]
+    for part in {"churn", "value"} - asked.columns.model_fields_set:
+        if (name := getattr(then, part)) and not getattr(now, part) and not match_name(name, own):
+            changes[part] = name
+    churn = used.churn
+    if "churn" in changes:
+        churn = churn.model_copy(update={"positive": previous.churn.positive})
+    if "signals" not in asked.churn.model_fields_set:
+        lacking = {n: way for n, way in previous.churn.signals.items() if not match_name(n, own)}
+        churn = churn.model_copy(update={"signals": churn.signals | lacking})
+    return used.model_copy(update={"columns": now.model_copy(update=changes), "churn": churn})
+
+
 def check_continues(options: Options, previous: Options) -> None:
     """Keys carry over by asking the earlier model about today's customers, so it must fit them."""
     now, then = options.columns, previous.columns

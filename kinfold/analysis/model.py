@@ -37,6 +37,11 @@ class Model:
     spreads: tuple[Spread, ...]
     landmark_ids: tuple[str, ...]
     landmark_labels: Labels
+    handed_down: Options | None = None  # what a series' next run inherits, if more than `options`
+
+    @property
+    def series_options(self) -> Options:
+        return self.handed_down or self.options
 
     @cached_property
     def reader(self) -> CustomerReader | PurchaseReader:

@@ -1,11 +1,12 @@
 """One analysis, from a stored table to its result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from kinfold.analysis.drift import drift_notices, find_drift
+from kinfold.analysis.inheritance import hand_down
 from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.pictures import Pictures, customer_map, heat_map
@@ -51,14 +52,19 @@ def analyse(
     `previous` is the last model of the series, if any. No new key is numbered below `first_key`.
     """
     progress("preparing", 0.0)
-    options = resolve(table, options, products, previous.options if previous else None)
+    asked = options
+    options = resolve(table, asked, products, previous.series_options if previous else None)
     previous = previous and previous.under_names([it.name for it in table.profile.columns])
     # The matrices are small: on a busy machine, BLAS threads make them many times slower.
     with serial_blas():
         study, scorer = _study(table, options, products, previous, progress)
         progress("summarising", 0.95)
         imported = table.profile.warnings + (products.profile.warnings if products else [])
-        return _result(study, scorer, table.profile, imported, previous, first_key)
+        result = _result(study, scorer, table.profile, imported, previous, first_key)
+    if previous is None:
+        return result
+    handed_down = hand_down(result.options, asked, previous.series_options, table)
+    return replace(result, model=replace(result.model, handed_down=handed_down))
 
 
 def _result(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -36,14 +37,14 @@ class Scores:
         return [row | {"reasons": reasons} for row, reasons in both]
 
 
-def score_records(model: Model, records: Sequence[Record]) -> Scores:
+def score_records(model: Model, records: Sequence[Record], as_of: date | None = None) -> Scores:
     """Each record is a customer for a model of a table, and a purchase line for one of a log."""
-    return _score(model, model.reader.from_records(records), None)
+    return _score(model, model.reader.from_records(records), [], as_of)
 
 
-def score_table(model: Model, table: Table) -> Scores:
+def score_table(model: Model, table: Table, as_of: date | None = None) -> Scores:
     """Score a whole dataset."""
-    return _score(model, model.reader.from_table(table), table)
+    return _score(model, model.reader.from_table(table), table.profile.warnings, as_of)
 
 
 def check_table(model: Model, table: Table) -> None:
@@ -51,14 +52,16 @@ def check_table(model: Model, table: Table) -> None:
     OtherTable(table, model.reader.fitted).require(model.reader.needed)
 
 
-def _score(model: Model, read: Customers[Any] | Purchases, table: Table | None) -> Scores:
+def _score(
+    model: Model, read: Customers[Any] | Purchases, imported: list[Notice], as_of: date | None
+) -> Scores:
     scorer = model.scorer
     if isinstance(scorer, TableScorer):
         assert isinstance(read, Customers)
-        placed, reasons = (scorer.as_of(read) if table else scorer).score(read)
+        placed, reasons = scorer.score(read, as_of)
     else:
         assert isinstance(read, Purchases)
-        placed, reasons = scorer.score(read, model.options.columns)
+        placed, reasons = scorer.score(read, model.options.columns, as_of)
     drift = drift_notices(find_drift(model.spreads, placed.watched))
-    warnings = (table.profile.warnings if table else []) + placed.notices + drift
+    warnings = imported + placed.notices + drift
     return Scores(placed, model.keys, reasons, warnings)

@@ -77,6 +77,7 @@ def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Ou
                 risks = earlier if judged.pk == previous.pk else _assignments(scope, judged)
                 result.metrics.hindsight = hindsight(risks, assigned)
         assigned, flows = transitions.compare(previous, earlier, result.overview, assigned)
+        result.warnings.extend(transitions.unmatched_ids(flows, earlier, assigned))
 
     columns = {
         "options": result.options.model_dump(mode="json"),
@@ -107,9 +108,8 @@ def _score(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Outc
     with tenant.reading() as scope:
         fitted = scope.get(Job, job.model_job_id)
     progress("scoring", 0.1)
-    scores = score_table(
-        load_model(tenant.backend, fitted), _table(tenant, job.dataset_id, scratch)
-    )
+    model, as_of = load_model(tenant.backend, fitted), Options(**job.requested).churn.as_of
+    scores = score_table(model, _table(tenant, job.dataset_id, scratch), as_of)
     columns = {
         "overview": fitted.overview,
         "names": edited_names(fitted),

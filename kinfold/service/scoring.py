@@ -1,5 +1,6 @@
 """New customers, placed by a saved model."""
 
+from datetime import date
 from functools import lru_cache
 from typing import Any, Self
 
@@ -43,6 +44,11 @@ class ScoreRequest(Strict):
         description="Customers, or their purchase lines, with the fitted file's column names.",
     )
     dataset_id: Text | None = None
+    as_of: date | None = Field(
+        default=None,
+        description="The day that dates are counted back from; for live customers, today. "
+        "Without it, the fit's day, or the latest date sent if that is later.",
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -51,23 +57,23 @@ class ScoreRequest(Strict):
         return self
 
 
-def score(tenant: Tenant, job_id: str, records: list[dict[str, Any]]) -> ScoresView:
+def score(tenant: Tenant, job_id: str, request: ScoreRequest) -> ScoresView:
     fitted = tenant.row(_OF_JOB, id=job_id)
     if fitted is None:
         with tenant.reading() as scope:
             job = segments.fitted(scope, job_id)  # says why, unless it has only just succeeded
         fitted = job.id, job.model_blob, segments.edited_names(job)
-    return _score(tenant, fitted, records)
+    return _score(tenant, fitted, request)
 
 
-def score_in_series(tenant: Tenant, name: str, records: list[dict[str, Any]]) -> ScoresView:
+def score_in_series(tenant: Tenant, name: str, request: ScoreRequest) -> ScoresView:
     fitted = tenant.row(_OF_SERIES, name=name)
     if fitted is None:
-        return score(tenant, series.latest_job_id(tenant, name), records)
-    return _score(tenant, fitted, records)
+        return score(tenant, series.latest_job_id(tenant, name), request)
+    return _score(tenant, fitted, request)
 
 
-def _score(tenant: Tenant, fitted: _Fitted, records: list[dict[str, Any]]) -> ScoresView:
+def _score(tenant: Tenant, fitted: _Fitted, request: ScoreRequest) -> ScoresView:
     # Imported late: an API that never scores need not load numba.
     from kinfold.analysis.scoring import score_records
 
@@ -76,7 +82,7 @@ def _score(tenant: Tenant, fitted: _Fitted, records: list[dict[str, Any]]) -> Sc
         key: label | {"segment_name": edited_names[key]} if key in edited_names else label
         for key, label in _first_labels(tenant, job_id).items()
     }
-    scores = score_records(load_blob(tenant.backend, blob), records)
+    scores = score_records(load_blob(tenant.backend, blob), request.records or [], request.as_of)
     items = assignments.labelled(scores.rows(), labels)
     return ScoresView.model_validate({"items": items, "warnings": scores.warnings})
 
@@ -88,7 +94,9 @@ def _first_labels(tenant: Tenant, job_id: str) -> assignments.Labels:
         return assignments.segment_labels(Overview.model_validate(scope.get(Job, job_id).overview))
 
 
-def submit(tenant: Tenant, job_id: str, dataset_id: str, once: Idempotency | None) -> JobView:
+def submit(
+    tenant: Tenant, job_id: str, dataset_id: str, as_of: date | None, once: Idempotency | None
+) -> JobView:
     from kinfold.analysis.scoring import check_table
 
     with tenant.reading() as scope:
@@ -101,6 +109,7 @@ def submit(tenant: Tenant, job_id: str, dataset_id: str, once: Idempotency | Non
         check_table(model, table)
     options = model.options.model_copy(deep=True)
     options.columns.customer_id = id_column(table, options.columns)
+    options.churn.as_of = as_of or options.churn.as_of
     return jobs.enqueue(
         tenant,
         once,
@@ -108,6 +117,6 @@ def submit(tenant: Tenant, job_id: str, dataset_id: str, once: Idempotency | Non
         kind="scoring",
         dataset_id=dataset_id,
         model_job_id=job_id,
-        requested={},
+        requested={"churn": {"as_of": as_of.isoformat()}} if as_of else {},
         options=options.model_dump(mode="json"),
     )

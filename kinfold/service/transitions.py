@@ -6,11 +6,14 @@ from sqlalchemy.orm import aliased
 
 from kinfold.analysis.results import Overview, Verdict
 from kinfold.errors import Conflict
+from kinfold.notices import Notice
 from kinfold.service import assignments, segments
 from kinfold.service.backend import Tenant
 from kinfold.service.pages import Paging
 from kinfold.store.models import Assignment, Job
 from kinfold.views import Change, Flow, Flows, Mover, Route, Text, Transitions
+
+_FEW_IN_COMMON = 0.1
 
 
 class MoverSelection(Paging):
@@ -51,6 +54,19 @@ def compare(
         both.head(assigned.height).drop("customer_id_right"),
         Flows(previous_job_id=previous.id, flows=flows, **totals),
     )
+
+
+def unmatched_ids(flows: Flows, earlier: pl.DataFrame, assigned: pl.DataFrame) -> list[Notice]:
+    """An export that writes `17850.0` for `17850` would pass for a whole new customer base."""
+    common = flows.stayed + flows.moved
+    if common >= _FEW_IN_COMMON * min(earlier.height, assigned.height):
+        return []
+    detail = (
+        f"Only {common:,} of these {assigned.height:,} ids were in the series' previous job, so "
+        "transitions and history cannot follow the others. Check that ids are written as before: "
+        "case, leading zeros and a closing .0 all count."
+    )
+    return [Notice(code="unmatched_ids", detail=detail, count=assigned.height - common)]
 
 
 def page(tenant: Tenant, job_id: str, wanted: MoverSelection) -> Transitions:

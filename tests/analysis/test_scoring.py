@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
@@ -140,16 +141,39 @@ def test_later_lines_move_the_day_but_a_mistyped_one_is_refused(log_result, purc
         with_last_line_on("2062-07-15")
 
 
-def test_a_later_export_counts_its_dates_from_its_own_day(jobs, customers):
+def test_later_customers_count_their_dates_from_their_own_day(jobs, customers):
     def export(day):
-        start = pl.date(2026, 1, day) - pl.duration(days=30 * pl.col("tenure_months"))
-        return customers.with_columns(start.alias("tenure_months")).rename(
-            {"tenure_months": "joined"}
-        )
+        start = pl.lit(day) - pl.duration(days=30 * (pl.col("tenure_months") - 1))
+        renewal = pl.lit(day) + pl.duration(days=500 * pl.col("age"))
+        return customers.with_columns(joined=start, renewal=renewal).drop("tenure_months")
 
-    result = jobs.run(export(1))
-    scores = score_table(result.model, jobs.table(export(31)))
-    assert scores.assignments.drop("reasons").equals(result.assignments)
+    result, day = jobs.run(export(date(2026, 1, 1))), date(2026, 4, 1)
+    model, later = reopened(result.model), export(day)
+    for scores in (score_table(model, jobs.table(later)), score_records(model, records(later))):
+        assert scores.assignments.drop("reasons").equals(result.assignments)
+        assert codes(scores)["as_of_moved"].columns == ["joined", "renewal"]
+
+    # Nothing in a few older customers' records shows how much time has passed.
+    older = ((customers["tenure_months"] > 5) & (customers["age"] < 70)).arg_true().head(20)
+    told = score_records(model, records(later[older]), as_of=day)
+    assert told.assignments.drop("reasons").equals(result.assignments[older])
+    assert told.warnings == []
+    assert score_records(model, records(later[older])).rows() != told.rows()
+
+
+def test_a_silence_counts_until_the_day_that_is_given(log_result, purchases):
+    last = purchases.row(-1, named=True)
+    lines = records(purchases.filter(customer_id=last["customer_id"]))
+    wait = timedelta(log_result.options.churn.horizon_days)
+    (now,), (later,) = (
+        score_records(log_result.model, lines, last["order_date"] + it).rows()
+        for it in (0 * wait, wait)
+    )
+    assert [now] == score_records(log_result.model, lines).rows()
+    assert (now["status"], later["status"]) == ("active", "lapsed")
+    assert now["churn_risk"] < later["churn_risk"]
+    with pytest.raises(InvalidInput, match="after `as_of`"):
+        score_records(log_result.model, lines, last["order_date"] - timedelta(1))
 
 
 def test_doubled_prices_are_drift_and_a_fresh_sample_is_not(jobs, fitted):

@@ -7,6 +7,7 @@ import pytest
 from kinfold.analysis.hindsight import can_judge, hindsight
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
+from kinfold.analysis.scoring import score_table
 from kinfold.analysis.series import continue_keys
 from kinfold.samples import customer_table, purchase_log
 from tests.analysis.jobs import codes, shuffled
@@ -133,6 +134,58 @@ def test_a_series_of_habits_continues_too(jobs, purchases):
 def test_a_table_may_gain_and_lose_columns(jobs, customers, table_result):
     changed = customers.drop("region").with_columns(visits=pl.col("age") % 7)
     assert kept_keys(table_result, jobs.run(changed, previous=table_result)) >= 0.95
+
+
+def test_yes_and_no_may_turn_into_ones_and_zeros(jobs, customers):
+    monthly = pl.col("contract") == "Monthly"
+    first = jobs.run(customers.with_columns(monthly))
+    second = jobs.run(customers.with_columns(monthly.cast(pl.Int8)), previous=first)
+    assert (kept_keys(first, second), second.warnings) == (1, [])
+
+
+def test_a_category_may_change_its_hyphens(jobs, customers, table_result):
+    hyphenated = customers.with_columns(pl.col("contract").str.replace(" ", "-"))
+    second = jobs.run(hyphenated, previous=table_result)
+    assert (kept_keys(table_result, second), second.warnings) == (1, [])
+
+
+@pytest.mark.parametrize("column", ["payment", "age"])
+def test_a_column_that_is_blank_for_a_while_is_named_and_comes_back(
+    jobs, customers, table_result, column
+):
+    result = table_result
+    for _ in range(2):
+        result = jobs.run(customers.with_columns(pl.lit(None).alias(column)), previous=result)
+        assert codes(result)["columns_lost"].columns == [column]
+    assert kept_keys(table_result, result) < 1
+    # Without those who pay by card, a fresh count would give the categories other codes.
+    back = jobs.run(
+        customers.filter((pl.col("payment") != "Card") | (ID < "C00000500")), previous=result
+    )
+    assert kept_keys(table_result, back) == 1
+    assert back.metrics.changes == []
+    assert "columns_lost" not in codes(back)
+
+
+def test_choices_outlast_a_file_that_lacks_their_columns(jobs, customers):
+    frame = customers.with_columns(churn=pl.col("churn").replace({"Yes": "B", "No": "A"}))
+    frame, chosen = frame.rename({"churn": "fate"}), {"churn": "fate", "exclude": ["age"]}
+    first = jobs.run(frame, columns=chosen, churn={"positive": "B"})
+    gap = jobs.run(frame.drop("fate", "age"), previous=first)
+    assert (gap.options.columns.churn, gap.options.columns.exclude) == (None, [])
+    assert jobs.run(frame, previous=gap).options == first.options
+
+    cleared = jobs.run(frame.drop("age"), previous=first, columns={"exclude": []})
+    assert jobs.run(frame, previous=cleared).options.columns.exclude == []
+
+
+def test_a_renamed_department_is_named(jobs, purchases, log_result):
+    renamed = purchases.with_columns(pl.col("department").replace("Pets", "Animals"))
+    scores = score_table(log_result.model, jobs.table(renamed))
+    for found in (jobs.run(renamed, previous=log_result), scores):
+        notice = codes(found)["unseen_category"]
+        assert notice.columns == ["department"] and "'Animals'" in notice.detail
+        assert notice.count == (purchases["department"] == "Pets").sum()
 
 
 def test_keys_start_where_the_caller_says(jobs, customers):

@@ -1,6 +1,7 @@
 import socket
 import threading
 from contextlib import suppress
+from datetime import date
 
 import polars as pl
 import pytest
@@ -39,6 +40,16 @@ def test_dataframes_give_what_the_file_gives(client):
         next(client.jobs()).id, log.filter(customer_id="C00000001").to_dicts()
     ).items
     assert scored.customer_id == "C00000001"
+
+
+def test_records_and_a_dataset_are_scored_as_of_a_given_day(client):
+    log, day = samples.purchase_log(300), date(2028, 1, 1)
+    job = client.run(log)
+    scoring = client.wait(client.score_dataset(job.id, job.dataset_id, as_of=day).id)
+    scored = client.score(job.id, log.to_dicts(), as_of=day).items
+    assert list(client.assignments(scoring.id)) == scored
+    assert scoring.options.churn.as_of == day
+    assert {it.status for it in scored} == {"lapsed"}
 
 
 def test_a_series(client, table):

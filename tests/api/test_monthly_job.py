@@ -66,6 +66,15 @@ def test_transitions_count_and_list_who_moved_joined_and_left(months, table):
     api.expect(409, "GET", f"/v1/jobs/{first['id']}/transitions")
 
 
+def test_ids_that_are_written_another_way_are_pointed_out(months, api, table):
+    assert months[2]["warnings"] == []
+    api.run(table, series="respelt")
+    second = api.run(table.with_columns(pl.col("customer_id").str.to_lowercase()), series="respelt")
+    assert [(it["code"], it["count"]) for it in second["warnings"]] == [
+        ("unmatched_ids", table.height)
+    ]
+
+
 def test_a_customers_history(months, table):
     api, first, second = months
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from kinfold.analysis.features import Feature, Values
+from kinfold.analysis.features import Feature, Values, slot
 from kinfold.analysis.segmenting.table_segmenter import ABSTAIN, LOST, Landmarks, TableSegmenter
 from kinfold.analysis.segmenting.table_space import Space, fit_space
 from kinfold.cluster.centres import centre_costs, centres_of
@@ -14,6 +14,7 @@ from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.cluster.sdistance import NeighborSearch, s_distance
 
 _KEPT_WITHOUT_A_COLUMN = 0.9
+_BLANK = np.float32("nan")
 _NEIGHBORS = 10
 _HUBS = 600
 _STRANGE = 0.05  # the S-distance of a step of a seventh of one column's range
@@ -34,15 +35,13 @@ def carry_over(
 
     A number of segments that was asked for before gives way to groups that come and go.
     """
-    places = {(feature.name, str(feature.kind)): index for index, feature in enumerate(features)}
-    columns = np.array([places.get(feature, LOST) for feature in previous.features])
-    # A column that comes back after a gap may have other codes, so it stays lost.
-    columns[previous.columns == LOST] = LOST
+    places = {slot(feature.name, feature.kind): index for index, feature in enumerate(features)}
+    columns = np.array([places.get(slot(*feature), LOST) for feature in previous.features])
     segmenter = replace(previous, columns=columns)
     old = previous.landmarks
     if not len(old.rows):
         return None
-    old = replace(old, values=np.where(columns == LOST, np.float32("nan"), old.values))
+    old = replace(old, values=np.where(columns == LOST, _BLANK, old.values))
     unmoved = previous.groups(old.values) == previous.groups(previous.landmarks.values)
     if np.average(unmoved, weights=old.weights) < _KEPT_WITHOUT_A_COLUMN:
         return None
@@ -53,8 +52,10 @@ def carry_over(
     n_regular = _regular_groups(previous)
     votes = np.where(groups < n_regular, ABSTAIN, groups).astype(np.int32)
 
-    space = _open_space(known, old, now)
-    newcomers = _new_groups(space, old, now)
+    # A column that comes back was blank last month, and must not make everybody look new.
+    comparable = replace(now, values=np.where(previous.columns == LOST, _BLANK, now.values))
+    space = _open_space(known, old, comparable)
+    newcomers = _new_groups(space, old, comparable)
     if np.average(newcomers != ABSTAIN, weights=now.weights) > _MOST_NEW:
         return None
     if (count := newcomers.max() + 1) > 0:

@@ -2,11 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 import polars as pl
 
-from kinfold.analysis.drift import LEAST_CUSTOMERS, measure_spread, thinned
+from kinfold.analysis.drift import LEAST_CUSTOMERS, measure_spread, thinned, unseen_categories
 from kinfold.analysis.evidence.activity import COLUMN, History, read_history
 from kinfold.analysis.evidence.backtest import backtest, choose_horizon
 from kinfold.analysis.evidence.contract import Evidence
@@ -52,21 +53,26 @@ class LogScorer:
     risk: RiskModel | None
     paths: pl.DataFrame | None  # so that lines to score need only name their product
 
-    def score(self, purchases: Purchases, columns: ColumnChoices) -> tuple[Placed, Reasons]:
-        """As of the fit's day, or of the batch's last purchase if that is later."""
+    def score(
+        self, purchases: Purchases, columns: ColumnChoices, as_of: date | None
+    ) -> tuple[Placed, Reasons]:
+        """Unless told, as of the fit's day, or of the batch's last purchase if that is later."""
         history = read_history(purchases.lines, len(purchases.ids))
-        day = scoring_day(history, self.as_of, columns.date)
+        day = scoring_day(history, self.as_of, columns.date, as_of)
         activity = history.activity(day, self.horizon)
         if isinstance(self.segmenter, LogSegmenter):
             labels, notices = self.segmenter.assign_with_notices(purchases)
         else:
             labels, notices = self.assign(purchases, activity), []
-        if day > self.as_of:
+        if day > self.as_of and not as_of:
             detail = f"Scored as of {to_date(day)}, the last purchase sent, which is after the fit."
             notices.append(Notice(code="as_of_moved", detail=detail))
         wording = log_wording(self.horizon, has_amounts="spend" in self.measures)
         risk, reasons = explained(self.risk, activity, wording, LOG_THEMES)
-        watched = self.watched(history, activity, columns) if len(labels) >= LEAST_CUSTOMERS else {}
+        watched = {}
+        if len(labels) >= LEAST_CUSTOMERS:
+            watched = self.watched(history, activity, columns)
+            notices += unseen_categories(purchases, self.paths)
         return self.placed(purchases, activity, labels, risk, watched, notices), reasons
 
     def assign(self, purchases: Purchases, activity: Values) -> Labels:
@@ -163,7 +169,8 @@ def study_log(
 
     progress("describing", 0.88)
     watched = scorer.watched(history, activity, options.columns)
-    placed = scorer.placed(purchases, activity, labels, evidence.risk, watched, [])
+    notices = unseen_categories(purchases, previous.paths) if previous else []
+    placed = scorer.placed(purchases, activity, labels, evidence.risk, watched, notices)
     sample = draw_sample(labels, hashes)
     scales = habit_scales(measures, activity[sample.rows])
     conditions = habit_conditions(scales, sample, horizon)

@@ -16,9 +16,18 @@ _STRAY_GAP = 365
 _STRAY_SHARE = 0.1
 
 
-def scoring_day(history: History, fitted: int, date_column: str | None) -> int:
+def scoring_day(history: History, fitted: int, date_column: str | None, asked: date | None) -> int:
     """The fit's day, or the batch's last if that is later. One slip must not lapse everyone."""
     days = history.days
+    if asked and date_column:
+        if len(days) and (last := int(days.max())) > day_number(asked):
+            raise InvalidInput(
+                "as_of_too_early",
+                f"A purchase is dated {to_date(last)}, after `as_of`. Leave it out, or give a "
+                "later day.",
+                column=date_column,
+            )
+        return day_number(asked)
     last = int(days.max(initial=fitted))
     if last > fitted + _STRAY_GAP:
         near = days > last - _STRAY_GAP

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from kinfold.analysis.drift import measure_spread, thinned
 from kinfold.analysis.evidence.contract import Evidence
 from kinfold.analysis.evidence.labels import learn_from_labels, screen_columns, too_few_outcomes
 from kinfold.analysis.evidence.signals import SignalModel, rank_by_signals
-from kinfold.analysis.features import Encoder, Values, fit_encoder
+from kinfold.analysis.features import Encoder, Values, fit_encoder, slot
 from kinfold.analysis.options import Options
 from kinfold.analysis.reasons import Reasons, explained, table_wording
 from kinfold.analysis.risk.model import RiskModel
@@ -22,6 +23,7 @@ from kinfold.analysis.traits.conditions import draw_sample, table_conditions
 from kinfold.analysis.verdicts import count_outcomes
 from kinfold.cluster.landmarks import Floats, Labels, hash_rows
 from kinfold.notices import Notice
+from kinfold.tables.dates import day_number, to_date
 from kinfold.tables.names import comparable
 from kinfold.tables.prepared import Customers
 
@@ -40,35 +42,36 @@ class TableScorer:
     encoder: Encoder
     segmenter: TableSegmenter
     risk: RiskModel | SignalModel | None
+    day: int | None = None  # the encoder's `own_day` at the time of the fit
 
-    def score(self, customers: Customers[Any]) -> tuple[Placed, Reasons]:
+    def score(self, customers: Customers[Any], as_of: date | None) -> tuple[Placed, Reasons]:
         """The customers, and the reasons for their risks."""
-        values, notices = self.encoder.encode(customers.features)
-        risk, reasons = explained(self.risk, values, table_wording(self.encoder.features))
+        if as_of:
+            encoder = self.encoder.later_by(
+                day_number(as_of) - (self.day or self.encoder.own_day())
+            )
+        else:
+            encoder = self.encoder.caught_up_with(customers.features)
+        values, notices = encoder.encode(customers.features)
+        if not as_of and encoder is not self.encoder:
+            notices.append(_dates_moved(self.encoder, encoder))
+        risk, reasons = explained(self.risk, values, table_wording(encoder.features))
         labels = self.segmenter.assign(values)
-        return _placed(customers, self.encoder, values, labels, risk, notices), reasons
-
-    def as_of(self, customers: Customers[pl.DataFrame]) -> "TableScorer":
-        """A later export counts its dates back from its own latest one, as the fit did."""
-        dates = [one.name for one in self.encoder.features if one.kind == "date"]
-        frame = pl.DataFrame([customers.features.get_column(name) for name in dates])
-        latest = {one.name: one.origin for one in fit_encoder(frame).features}
-        features = (
-            replace(one, origin=max(one.origin, latest.get(one.name, one.origin)))
-            for one in self.encoder.features
-        )
-        return replace(self, encoder=Encoder(tuple(features)))
+        return _placed(customers, encoder, values, labels, risk, notices), reasons
 
     def renamed(self, new_name: Callable[[str], str]) -> "TableScorer":
-        features = tuple(replace(one, name=new_name(one.name)) for one in self.encoder.features)
+        features, absent = (
+            tuple(replace(one, name=new_name(one.name)) for one in part)
+            for part in (self.encoder.features, self.encoder.absent)
+        )
         first_fitted = tuple((new_name(name), kind) for name, kind in self.segmenter.features)
         segmenter = replace(self.segmenter, features=first_fitted)
-        return replace(self, encoder=Encoder(features), segmenter=segmenter)
+        return replace(self, encoder=Encoder(features, absent), segmenter=segmenter)
 
     def assign_encoded(self, encoder: Encoder, values: Values) -> Labels:
         """The segments of a later run's matrix. A column that it lacks, or retyped, is blank."""
-        wanted = [(feature.name, feature.kind) for feature in self.encoder.features]
-        given = [(feature.name, feature.kind) for feature in encoder.features]
+        wanted = [slot(feature.name, feature.kind) for feature in self.encoder.features]
+        given = [slot(feature.name, feature.kind) for feature in encoder.features]
         if wanted != given:
             blank = np.full(len(values), np.nan, np.float32)
             columns = [values[:, given.index(one)] if one in given else blank for one in wanted]
@@ -114,6 +117,10 @@ def study_table(
     else:
         evidence = Evidence("label" if churn_column else "none", notices=[obstacle or _NO_EVIDENCE])
 
+    if previous:
+        encoder = encoder.following(previous.encoder)
+        notices = notices + _lost_columns(previous, encoder, options)
+
     # Segmenting works on a sample, so it is the lesser part of a large table's time.
     progress("segmenting", 0.45 if len(values) < 100_000 else 0.75)
     segmentation = segment_table(
@@ -144,7 +151,7 @@ def study_table(
         sample,
         table_conditions(encoder.features, values, sample),
     )
-    return study, TableScorer(encoder, segmentation.segmenter, model)
+    return study, TableScorer(encoder, segmentation.segmenter, model, encoder.own_day())
 
 
 def _placed(
@@ -166,6 +173,32 @@ def _placed(
         dict(zip((one.name for one in encoder.features), thinned(values).T, strict=True)),
         customers.notices + notices,
     )
+
+
+def _dates_moved(fitted: Encoder, moved: Encoder) -> Notice:
+    pairs = zip(fitted.features, moved.features, strict=True)
+    days = {now.name: to_date(now.origin) for then, now in pairs if now.origin > then.origin}
+    listed = ", ".join(f"{name!r} from {day}" for name, day in days.items())
+    detail = f"Dates count back from the latest sent: {listed}. To name the day, send `as_of`."
+    return Notice(code="as_of_moved", detail=detail, columns=list(days))
+
+
+def _lost_columns(previous: TableScorer, encoder: Encoder, options: Options) -> list[Notice]:
+    """Those that the segments rest on, unless they were left out on purpose."""
+    usable = {slot(one.name, one.kind) for one in encoder.features}
+    lost = [
+        name
+        for name, kind in previous.segmenter.features
+        if slot(name, kind) not in usable and name not in options.columns.exclude
+    ]
+    if not lost:
+        return []
+    detail = (
+        f"This series' segments rest on {', '.join(map(repr, lost))}, which this file lacks, or "
+        "has blank, constant or of another type. Customers may have moved for that reason alone. "
+        "If it is a slip, delete this job and send the mended file, to go on from the job before."
+    )
+    return [Notice(code="columns_lost", detail=detail, columns=lost)]
 
 
 def _unused_signals(options: Options) -> list[Notice]:
