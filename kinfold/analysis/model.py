@@ -11,8 +11,8 @@ import numpy as np
 from kinfold.analysis.archive import read_archive, write_archive
 from kinfold.analysis.drift import Spread
 from kinfold.analysis.options import Options
-from kinfold.analysis.studies.log import LogScorer
-from kinfold.analysis.studies.table import TableScorer
+from kinfold.analysis.studies.log_scorer import LogScorer
+from kinfold.analysis.studies.table_scorer import TableScorer
 from kinfold.analysis.traits.naming import Name
 from kinfold.cluster.landmarks import Labels
 from kinfold.tables.readers import CustomerReader, PurchaseReader

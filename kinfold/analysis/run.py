@@ -14,8 +14,10 @@ from kinfold.analysis.plan import resolve
 from kinfold.analysis.results import Metrics, Overview, Segment
 from kinfold.analysis.series import Keys, change_notices, continue_keys, first_keys
 from kinfold.analysis.studies.contract import Progress, Study
-from kinfold.analysis.studies.log import LogScorer, study_log
-from kinfold.analysis.studies.table import TableScorer, study_table
+from kinfold.analysis.studies.log import study_log
+from kinfold.analysis.studies.log_scorer import LogScorer
+from kinfold.analysis.studies.table import study_table
+from kinfold.analysis.studies.table_scorer import TableScorer
 from kinfold.analysis.traits.portraits import Portrait, portray
 from kinfold.analysis.verdicts import as_classifier, judge, key_order, summarise, total_by_segment
 from kinfold.cluster.kernel import serial_blas

@@ -11,7 +11,7 @@ from kinfold.analysis.drift import drift_notices, find_drift
 from kinfold.analysis.model import Model
 from kinfold.analysis.reasons import Reasons
 from kinfold.analysis.studies.contract import Placed
-from kinfold.analysis.studies.table import TableScorer
+from kinfold.analysis.studies.table_scorer import TableScorer
 from kinfold.notices import Notice
 from kinfold.tables.matched import OtherTable
 from kinfold.tables.prepared import Customers, Purchases

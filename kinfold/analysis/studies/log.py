@@ -1,120 +1,39 @@
 """A transaction log: back-test the risk, and segment by baskets or by recency, frequency, spend."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from kinfold.analysis.drift import LEAST_CUSTOMERS, measure_spread, thinned, unseen_categories
-from kinfold.analysis.evidence.activity import COLUMN, History, read_history
+from kinfold.analysis.drift import measure_spread, unseen_categories
+from kinfold.analysis.evidence.activity import COLUMN, read_history
 from kinfold.analysis.evidence.backtest import backtest, choose_horizon
 from kinfold.analysis.evidence.contract import Evidence
 from kinfold.analysis.features import Encoder, Feature, Values
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import check_as_of
-from kinfold.analysis.reasons import LOG_THEMES, Reasons, explained, log_wording
-from kinfold.analysis.risk.model import RiskModel
 from kinfold.analysis.segmenting.contract import Segmentation
 from kinfold.analysis.segmenting.log import LogSegmenter, segment_log
 from kinfold.analysis.segmenting.table import segment_table
 from kinfold.analysis.segmenting.table_segmenter import TableSegmenter
-from kinfold.analysis.studies.contract import Placed, Progress, Study, money
-from kinfold.analysis.studies.periods import bought_by, scoring_day, until
+from kinfold.analysis.studies.contract import Progress, Study
+from kinfold.analysis.studies.log_scorer import LogScorer, habits
+from kinfold.analysis.studies.periods import bought_by, until
 from kinfold.analysis.traits.baskets import Baskets
 from kinfold.analysis.traits.conditions import draw_sample
 from kinfold.analysis.traits.habits import habit_conditions, habit_scales
 from kinfold.analysis.verdicts import count_outcomes
-from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.cluster.trees import path_keys
 from kinfold.notices import Notice
 from kinfold.tables.dates import day_number, to_date
 from kinfold.tables.prepared import Purchases
-from kinfold.tables.schema import ColumnChoices
 
 _TESTED_CUSTOMERS = 200_000
-_RECENCY = COLUMN["recency"]
 _NO_DATES = Notice(
     code="no_churn_evidence",
     detail="This log has no dates, so nothing shows who has stopped buying: there are no risks "
     "and every verdict is unknown. Send the date of each purchase (columns.date).",
 )
-
-
-@dataclass(frozen=True)
-class LogScorer:
-    """Places further customers. A log without dates has day 0 and a horizon of one day."""
-
-    segmenter: LogSegmenter | TableSegmenter
-    measures: tuple[str, ...]  # those of recency, frequency and spend that the log can give
-    as_of: int
-    horizon: int
-    risk: RiskModel | None
-    paths: pl.DataFrame | None  # so that lines to score need only name their product
-
-    def score(
-        self, purchases: Purchases, columns: ColumnChoices, as_of: date | None
-    ) -> tuple[Placed, Reasons]:
-        """Unless told, as of the fit's day, or of the batch's last purchase if that is later."""
-        history = read_history(purchases.lines, len(purchases.ids))
-        day = scoring_day(history, self.as_of, columns.date, as_of)
-        activity = history.activity(day, self.horizon)
-        if isinstance(self.segmenter, LogSegmenter):
-            labels, notices = self.segmenter.assign_with_notices(purchases)
-        else:
-            labels, notices = self.assign(purchases, activity), []
-        if day > self.as_of and not as_of:
-            detail = f"Scored as of {to_date(day)}, the last purchase sent, which is after the fit."
-            notices.append(Notice(code="as_of_moved", detail=detail))
-        wording = log_wording(self.horizon, has_amounts="spend" in self.measures)
-        risk, reasons = explained(self.risk, activity, wording, LOG_THEMES)
-        watched = {}
-        if len(labels) >= LEAST_CUSTOMERS:
-            watched = self.watched(history, activity, columns)
-            notices += unseen_categories(purchases, self.paths)
-        return self.placed(purchases, activity, labels, risk, watched, notices), reasons
-
-    def assign(self, purchases: Purchases, activity: Values) -> Labels:
-        if isinstance(self.segmenter, LogSegmenter):
-            return self.segmenter.assign(purchases)
-        return self.segmenter.assign(_habits(activity, self.measures))
-
-    def watched(
-        self, history: History, activity: Values, columns: ColumnChoices
-    ) -> dict[str, Values]:
-        """What is checked for drift, under the name of the column that it comes from."""
-        watched = {}
-        if columns.date:
-            watched[columns.date] = thinned(activity[:, COLUMN["frequency"]])
-        if "spend" in self.measures:
-            amounts = history.last_line_amount().astype(np.float32)
-            watched[columns.amount or columns.unit_price or "amount"] = thinned(amounts)
-        return watched
-
-    def placed(
-        self,
-        purchases: Purchases,
-        activity: Values,
-        labels: Labels,
-        risk: Floats | None,
-        watched: dict[str, Values],
-        notices: list[Notice],
-    ) -> Placed:
-        """Someone with refunds alone has never bought: they are lapsed, and have no risk."""
-        recency, value = activity[:, _RECENCY], None
-        if "spend" in self.measures:
-            value = money(np.maximum(activity[:, COLUMN["spend"]], 0, dtype=np.float64))
-        return Placed(
-            purchases.ids,
-            labels,
-            None if risk is None else np.where(np.isnan(recency), np.nan, risk),
-            ~(recency < self.horizon),
-            "lapsed",
-            value,
-            watched,
-            purchases.notices + notices,
-        )
 
 
 def study_log(
@@ -162,7 +81,7 @@ def study_log(
         # Those active at the cut-off are placed by what they had bought until then.
         cut, customers = day_number(evidence.backtest.cut_off), np.sort(tested)
         earlier = history.activity(cut, horizon, customers)
-        active = earlier[:, _RECENCY] < horizon
+        active = earlier[:, COLUMN["recency"]] < horizon
         if active.any():
             then = scorer.assign(bought_by(purchases, customers[active], cut), earlier[active])
             left = history.stayed_away(cut, horizon, customers[active])
@@ -193,10 +112,6 @@ def study_log(
     return study, scorer
 
 
-def _habits(activity: Values, measures: tuple[str, ...]) -> Values:
-    return activity.take([COLUMN[name] for name in measures], axis=1)
-
-
 def _segment(
     purchases: Purchases,
     activity: Values,
@@ -215,7 +130,7 @@ def _segment(
         )
     return segment_table(
         Encoder(tuple(Feature(name, "number") for name in measures)),
-        _habits(activity, measures),
+        habits(activity, measures),
         None,
         n_segments=options.n_segments,
         params=options.params,
