@@ -110,7 +110,9 @@ class Route(BaseModel):
             return "joined"
         if self.to_segment is None:
             return "left"
-        same = (self.from_segment, self.from_verdict) == (self.to_segment, self.to_verdict)
+        # A run without evidence has no verdicts, which is not a change in anybody.
+        verdicts = {self.from_verdict, self.to_verdict} - {"unknown"}
+        same = self.from_segment == self.to_segment and len(verdicts) < 2
         return "stayed" if same else "moved"
 
 

@@ -134,7 +134,7 @@ class Hindsight(BaseModel):
     """What became of the customers who were active in an earlier run."""
 
     customers: int = Field(description="Those who had a risk then, and are in this run too.")
-    absent: int = Field(description="Those who are not in this run, and so cannot be judged.")
+    absent: int = Field(description="Those missing from this run, or with a blank label in it.")
     left: int
     expected: float = Field(description="The sum of the earlier risks.")
     risk: RiskQuality | None

@@ -18,6 +18,7 @@ from kinfold.analysis.studies.log import study_log
 from kinfold.analysis.studies.log_scorer import LogScorer
 from kinfold.analysis.studies.table import study_table
 from kinfold.analysis.studies.table_scorer import TableScorer
+from kinfold.analysis.traits.conditions import Mask
 from kinfold.analysis.traits.portraits import Portrait, portray
 from kinfold.analysis.verdicts import as_classifier, judge, key_order, summarise, total_by_segment
 from kinfold.cluster.kernel import serial_blas
@@ -39,6 +40,16 @@ class Result:
     model: Model
     pictures: Pictures
     assignments: pl.DataFrame
+    unlabelled: Mask | None
+
+    @property
+    def outcomes(self) -> pl.DataFrame:
+        """The assignments of those of whom it is known whether they have left."""
+        return (
+            self.assignments
+            if self.unlabelled is None
+            else self.assignments.filter(~self.unlabelled)
+        )
 
 
 def analyse(
@@ -125,7 +136,9 @@ def _result(
         warnings += _shortfall(study.options, len(keys))
     warnings += change_notices(named.changes) + drift_notices(drift)
     assignments = placed.assignments(keys)
-    return Result(study.options, overview, metrics, warnings, model, pictures, assignments)
+    return Result(
+        study.options, overview, metrics, warnings, model, pictures, assignments, study.unlabelled
+    )
 
 
 def _shortfall(options: Options, found: int) -> list[Notice]:

@@ -23,7 +23,14 @@ _CAVEATS = {
     "outcome_in_every_column",
     "mixed_currencies",
 }
-_SERIES_NOTES = {"segments_changed", "drift"}
+_SERIES_NOTES = {
+    "segments_changed",
+    "drift",
+    "columns_lost",
+    "unseen_category",
+    "unmatched_ids",
+    "horizon_outgrown",
+}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from kinfold.analysis.scoring import score_table
 from kinfold.service import datasets, jobs, scheduling, storage, transitions
 from kinfold.service.backend import Backend, Tenant
 from kinfold.service.models import load_model, stage_model
-from kinfold.service.segments import edited_names
+from kinfold.service.segments import edited_names, overview_of
 from kinfold.store import assignments
 from kinfold.store.leases import Lease
 from kinfold.store.models import Dataset, Job
@@ -75,7 +75,7 @@ def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Ou
             earlier = _assignments(scope, previous)
             if judged := _job_to_judge(scope, previous, result.options):
                 risks = earlier if judged.pk == previous.pk else _assignments(scope, judged)
-                result.metrics.hindsight = hindsight(risks, assigned)
+                result.metrics.hindsight = hindsight(risks, result.outcomes)
         assigned, flows = transitions.compare(previous, earlier, result.overview, assigned)
         result.warnings.extend(transitions.unmatched_ids(flows, earlier, assigned))
 
@@ -100,7 +100,10 @@ def _job_to_judge(scope: Scope, previous: Job, options: Options) -> Job | None:
     earlier = scope.all(
         Job, Job.series_pk == previous.series_pk, Job.status == "succeeded", by=Job.pk.desc()
     )
-    return next((it for it in earlier if can_judge(Options(**it.options), options)), None)
+    with_risks = (
+        it for it in earlier if any(one.verdict != "unknown" for one in overview_of(it).segments)
+    )
+    return next((it for it in with_risks if can_judge(Options(**it.options), options)), None)
 
 
 def _score(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Outcome:

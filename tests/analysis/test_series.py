@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -141,6 +141,30 @@ def test_yes_and_no_may_turn_into_ones_and_zeros(jobs, customers):
     first = jobs.run(customers.with_columns(monthly))
     second = jobs.run(customers.with_columns(monthly.cast(pl.Int8)), previous=first)
     assert (kept_keys(first, second), second.warnings) == (1, [])
+
+
+@pytest.mark.parametrize("strays", [(0, 1), (1, 0)])
+def test_one_stray_answer_in_either_month_moves_nobody_else(jobs, customers, strays):
+    answer = pl.when(pl.col("contract") == "Monthly").then(pl.lit("Yes")).otherwise(pl.lit("No"))
+    before, after = (
+        customers.with_columns(
+            contract=pl.when(pl.int_range(pl.len()) < count).then(pl.lit("ask")).otherwise(answer)
+        )
+        for count in strays
+    )
+    first = jobs.run(before)
+    second = jobs.run(after, previous=first)
+    assert second.assignments["segment"][1:].equals(first.assignments["segment"][1:])
+    assert second.warnings == []
+
+
+def test_a_horizon_that_the_log_has_outgrown_is_kept_and_pointed_out_once(jobs, purchases):
+    first = jobs.run(purchases.filter(pl.col("order_date") < date(2025, 4, 1)))
+    second = jobs.run(purchases, previous=first)
+    assert second.options.churn.horizon_days == first.options.churn.horizon_days
+    suited = jobs.run(purchases).options.churn.horizon_days
+    assert f"horizon_days to {suited}" in codes(second)["horizon_outgrown"].detail
+    assert "horizon_outgrown" not in codes(jobs.run(purchases, previous=second))
 
 
 def test_a_category_may_change_its_hyphens(jobs, customers, table_result):

@@ -75,6 +75,22 @@ def test_ids_that_are_written_another_way_are_pointed_out(months, api, table):
     ]
 
 
+def test_a_month_without_labels_moves_nobody_and_blank_labels_are_not_judged(api, table):
+    first = api.run(table, series="gaps")
+    second = api.run(table.drop("churn"), series="gaps")
+    assert api.read(f"/v1/jobs/{second['id']}/transitions")["moved"] == 0
+
+    row, active = pl.int_range(pl.len()), pl.col("churn") == "No"
+    label = pl.when(row % 2 == 0).then(
+        pl.when(row % 10 == 0).then(pl.lit("Yes")).otherwise("churn")
+    )
+    report = api.run(table.with_columns(churn=label), series="gaps")["metrics"]["hindsight"]
+    judged = assignments(api, first).filter(table.select(active & (row % 2 == 0)).to_series())
+    assert report["customers"] == judged.height
+    assert report["expected"] == pytest.approx(judged["churn_risk"].sum(), abs=0.1)
+    assert report["left"] == table.filter(active, row % 10 == 0).height
+
+
 def test_a_customers_history(months, table):
     api, first, second = months
 

@@ -91,3 +91,4 @@ class Study:
     conditions: list[Condition]
     always: tuple[Scale, ...] = ()  # the traits that every segment states
     baskets: Baskets | None = None
+    unlabelled: Mask | None = None  # whose churn label is blank

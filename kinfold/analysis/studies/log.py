@@ -50,12 +50,13 @@ def study_log(
     tested = np.argsort(hashes)[:_TESTED_CUSTOMERS]
 
     progress("segmenting, estimating risk", 0.25)
-    as_of, end, horizon = 0, 0, 1
+    as_of, end, horizon, suited = 0, 0, 1, 1
     if dated:
         churn = options.churn
         as_of = day_number(churn.as_of) if churn.as_of else last
         end = min(as_of, last)  # days past the log's end would count as days without purchases
-        horizon = churn.horizon_days or choose_horizon(history, end)
+        suited = choose_horizon(history, end)
+        horizon = churn.horizon_days or suited
         churn = churn.model_copy(update={"as_of": to_date(as_of), "horizon_days": horizon})
         options = options.model_copy(update={"churn": churn})
     activity = history.activity(as_of, horizon)
@@ -73,7 +74,9 @@ def study_log(
     evidence, model = testing.result() if testing else (Evidence("none", notices=[_NO_DATES]), None)
     evidence = replace(evidence, risk=model.predict(activity) if model else None)
     labels = segmentation.labels
-    scorer = LogScorer(segmentation.segmenter, measures, as_of, horizon, model, purchases.paths)
+    scorer = LogScorer(
+        segmentation.segmenter, measures, as_of, horizon, model, purchases.paths, suited
+    )
 
     progress("checking segments", 0.75)
     then, left = labels[:0], np.empty(0)
@@ -88,7 +91,11 @@ def study_log(
 
     progress("describing", 0.88)
     watched = scorer.watched(history, activity, options.columns)
-    notices = unseen_categories(purchases, previous.paths) if previous else []
+    notices = []
+    if previous:
+        notices = unseen_categories(purchases, previous.paths) + _outgrown(
+            previous, horizon, suited
+        )
     placed = scorer.placed(purchases, activity, labels, evidence.risk, watched, notices)
     sample = draw_sample(labels, hashes)
     scales = habit_scales(measures, activity[sample.rows])
@@ -110,6 +117,18 @@ def study_log(
         baskets,
     )
     return study, scorer
+
+
+def _outgrown(previous: LogScorer, horizon: int, suited: int) -> list[Notice]:
+    """A series keeps its meaning of churn, though a short first log may have forced a poor one."""
+    if suited <= max(horizon, previous.suited_horizon or suited):
+        return []
+    detail = (
+        f"This series counts {horizon} days of silence as churn, but its log now suggests "
+        f"{suited}, so regular buyers may be marked as lapsed. To change it from this run on, "
+        f"set churn.horizon_days to {suited}."
+    )
+    return [Notice(code="horizon_outgrown", detail=detail)]
 
 
 def _segment(

@@ -32,6 +32,7 @@ class LogScorer:
     horizon: int
     risk: RiskModel | None
     paths: pl.DataFrame | None  # so that lines to score need only name their product
+    suited_horizon: int | None = None  # what the fitted log by itself would have been given
 
     def score(
         self, purchases: Purchases, columns: ColumnChoices, as_of: date | None
