@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import os
 import sys
 
@@ -39,6 +40,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # names come from the data, in any script
     try:
         cli(prog_name="kinfold")
     except KinfoldError as error:

@@ -77,3 +77,13 @@ def test_help_imports_nothing_slow():
     probe = "import sys, kinfold.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not {"numpy", "polars", "pydantic", "sqlalchemy", "celery", "fastapi"} & set(loaded)
+
+
+def test_a_terminal_without_the_datas_letters_still_gets_the_segments(kinfold, tmp_path, table):
+    table.with_columns(pl.col("contract").replace("Monthly", "Zürich")).write_csv(
+        tmp_path / "z.csv"
+    )
+    result = kinfold("segment", "z.csv", "--out", "out", PYTHONIOENCODING="ascii")
+    assert result.returncode == 0, result.stderr
+    assert "Z?rich" in result.stdout
+    assert "Zürich" in (tmp_path / "out/assignments.csv").read_text()
