@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kinfold.notices import Notice
-from kinfold.tables.cells import categories, fold
+from kinfold.tables.cells import categories, fold, parse_boolean
 from kinfold.tables.dates import day_number
 from kinfold.tables.prepared import Listed
 
@@ -25,6 +25,7 @@ MAX_LEVELS = 60
 MAX_LEVELS_IN_A_SERIES = 250
 RAREST_LEVEL = 0.001
 
+_MOSTLY_ANSWERS = 0.95
 _BLOCK_CELLS = 2**22
 
 
@@ -49,11 +50,24 @@ class Feature:
         exact = {fold(level): code for code, level in enumerate(self.levels, start=1)}
         return {_spaced(key): code for key, code in exact.items()} | exact
 
-    def code(self, text: str | None) -> float:
-        if text is None:
+    @cached_property
+    def answers(self) -> dict[bool | None, int]:
+        """The codes of yes and of no, if there is one of each."""
+        if self.kind == "boolean":
+            return {False: 0, True: 1}
+        truths = [parse_boolean(level) for level in self.levels]
+        if truths.count(False) == truths.count(True) == 1:
+            return {truth: truths.index(truth) + 1 for truth in (False, True)}
+        return {}
+
+    def code(self, value: str | bool | None) -> float:
+        """Of a category or an answer. One stray word turns a file's answers into categories."""
+        if value is None:
             return np.nan
-        key = fold(text)
-        return self.codes.get(key) or self.codes.get(_spaced(key), OTHER)
+        key = fold(str(value))
+        if code := self.codes.get(key) or self.codes.get(_spaced(key)):
+            return code
+        return self.answers.get(parse_boolean(key), OTHER if self.kind == "category" else np.nan)
 
     def unseen(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         """Which of these texts, none of them a level, the fit never met."""
@@ -134,7 +148,7 @@ def fit_encoder(features: pl.DataFrame, previous: Encoder | None = None) -> Enco
 
 def _describe(column: pl.Series, previous: Feature | None) -> Feature:
     if column.dtype == pl.Boolean:
-        return Feature(column.name, "boolean")
+        return previous if previous and previous.answers else Feature(column.name, "boolean")
     if column.dtype.is_numeric():
         return Feature(column.name, "number")
     if column.dtype == pl.Date:
@@ -142,6 +156,10 @@ def _describe(column: pl.Series, previous: Feature | None) -> Feature:
 
     counts = column.rename("level").drop_nulls().value_counts(name="rows")
     counts = counts.cast({"level": pl.String}).sort("rows", "level", descending=[True, False])
+    if previous and previous.kind == "boolean":
+        answered = sum(rows for level, rows in counts.rows() if parse_boolean(level) is not None)
+        if answered >= _MOSTLY_ANSWERS * column.count():
+            return previous
     common = counts.filter(pl.col("rows") >= max(2, RAREST_LEVEL * len(column))).head(MAX_LEVELS)
     inherited = previous or Feature(column.name, "category")
     added = [level for level in common["level"] if inherited.code(level) == OTHER]
@@ -165,14 +183,14 @@ def _latest_day(dates: pl.Series | list[date | None]) -> int:
 def _from_series(feature: Feature, column: pl.Series, unseen: Counter[str]) -> NDArray[np.floating]:
     if feature.kind == "date":
         return np.asarray(feature.origin - column.to_physical().cast(pl.Float64).to_numpy())
-    if feature.kind != "category":
+    if column.dtype.is_numeric() or (feature.kind == "boolean" and column.dtype == pl.Boolean):
         return column.cast(pl.Float64).to_numpy()
     if not isinstance(column.dtype, pl.Enum):
         column = categories(column)
     texts = column.dtype.categories.to_list()  # type: ignore[attr-defined]
     codes = np.array([*map(feature.code, texts), np.nan], np.float32)
     places = column.to_physical().cast(pl.UInt32).fill_null(len(texts)).to_numpy()
-    if len(pooled := np.flatnonzero(codes == OTHER)):
+    if feature.kind == "category" and len(pooled := np.flatnonzero(codes == OTHER)):
         counts = np.bincount(places, minlength=len(codes))[pooled]
         unseen[feature.name] += int(counts[feature.unseen([texts[i] for i in pooled])].sum())
     return codes.take(places)
@@ -182,10 +200,10 @@ def _from_list(feature: Feature, column: list[Any], unseen: Counter[str]) -> lis
     """None stands for NaN."""
     if feature.kind == "date":
         return [day and feature.origin - day_number(day) for day in column]
-    if feature.kind != "category":
+    if feature.kind == "number":
         return column
     codes = {text: feature.code(text) for text in set(column)}
-    if OTHER in codes.values():
+    if feature.kind == "category" and OTHER in codes.values():
         pooled = [text for text in column if codes[text] == OTHER]
         unseen[feature.name] += int(feature.unseen(pooled).sum())
     return [codes[text] for text in column]

@@ -7,10 +7,10 @@ import pytest
 from kinfold.analysis.hindsight import can_judge, hindsight
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
-from kinfold.analysis.scoring import score_table
+from kinfold.analysis.scoring import score_records, score_table
 from kinfold.analysis.series import continue_keys
 from kinfold.samples import customer_table, purchase_log
-from tests.analysis.jobs import codes, shuffled
+from tests.analysis.jobs import codes, reopened, shuffled
 
 ID = pl.col("customer_id")
 
@@ -156,6 +156,18 @@ def test_one_stray_answer_in_either_month_moves_nobody_else(jobs, customers, str
     second = jobs.run(after, previous=first)
     assert second.assignments["segment"][1:].equals(first.assignments["segment"][1:])
     assert second.warnings == []
+    model = reopened(second.model)
+    for scores in (score_table(model, jobs.table(after)), score_records(model, after.to_dicts())):
+        assert scores.assignments.drop("reasons").equals(second.assignments)
+
+
+def test_ones_and_zeros_find_their_yes_and_no_among_other_categories(jobs, customers):
+    def export(*words):
+        return customers.with_columns(pl.col("contract").replace(["Monthly", "One year"], words))
+
+    first = jobs.run(export("Yes", "No"))
+    second = jobs.run(export("1", "0"), previous=first)
+    assert (kept_keys(first, second), second.warnings) == (1, [])
 
 
 def test_a_horizon_that_the_log_has_outgrown_is_kept_and_pointed_out_once(jobs, purchases):

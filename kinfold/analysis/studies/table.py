@@ -1,7 +1,5 @@
 """A feature table: screen its columns, learn the risk, and segment with the risk in view."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -9,12 +7,11 @@ from kinfold.analysis.drift import measure_spread
 from kinfold.analysis.evidence.contract import Evidence
 from kinfold.analysis.evidence.labels import learn_from_labels, screen_columns, too_few_outcomes
 from kinfold.analysis.evidence.signals import SignalModel, rank_by_signals
-from kinfold.analysis.features import Encoder, fit_encoder
+from kinfold.analysis.features import Encoder, fit_encoder, slot
 from kinfold.analysis.options import Options
 from kinfold.analysis.risk.model import RiskModel
 from kinfold.analysis.segmenting.table import segment_table
 from kinfold.analysis.studies.contract import Progress, Study
-from kinfold.analysis.studies.table_changes import flag_as_before, lost_columns
 from kinfold.analysis.studies.table_scorer import TableScorer, place_customers
 from kinfold.analysis.traits.conditions import draw_sample, table_conditions
 from kinfold.analysis.verdicts import count_outcomes
@@ -38,9 +35,6 @@ def study_table(
     progress: Progress,
 ) -> tuple[Study, TableScorer]:
     """Fit everything, continuing the segments of `previous` if there is one."""
-    if previous:
-        columns_now = (flag_as_before(it, previous.encoder) for it in customers.features)
-        customers = replace(customers, features=pl.DataFrame(list(columns_now)))
     # Hashes of the rows choose landmarks and folds, and must not depend on the columns' order.
     by_name = pl.DataFrame(sorted(customers.features, key=lambda it: comparable(it.name)))
     encoder = fit_encoder(by_name, previous.encoder if previous else None)
@@ -74,7 +68,7 @@ def study_table(
 
     if previous:
         encoder = encoder.following(previous.encoder)
-        notices = notices + lost_columns(previous, encoder, options)
+        notices = notices + _lost_columns(previous, encoder, options)
 
     # Segmenting works on a sample, so it is the lesser part of a large table's time.
     progress("segmenting", 0.45 if len(values) < 100_000 else 0.75)
@@ -108,6 +102,24 @@ def study_table(
         unlabelled=None if customers.churned is None else customers.churned.is_null().to_numpy(),
     )
     return study, TableScorer(encoder, segmentation.segmenter, model, encoder.own_day())
+
+
+def _lost_columns(previous: TableScorer, encoder: Encoder, options: Options) -> list[Notice]:
+    """Those that the segments rest on, unless they were left out on purpose."""
+    usable = {slot(one.name, one.kind) for one in encoder.features}
+    lost = [
+        name
+        for name, kind in previous.segmenter.features
+        if slot(name, kind) not in usable and name not in options.columns.exclude
+    ]
+    if not lost:
+        return []
+    detail = (
+        f"This series' segments rest on {', '.join(map(repr, lost))}, which this file lacks, or "
+        "has blank, constant or of another type. Customers may have moved for that reason alone. "
+        "If it is a slip, delete this job and send the mended file, to go on from the job before."
+    )
+    return [Notice(code="columns_lost", detail=detail, columns=lost)]
 
 
 def _unused_signals(options: Options) -> list[Notice]:
