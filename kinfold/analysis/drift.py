@@ -70,11 +70,10 @@ def drift_notices(drifted: list[ColumnDrift]) -> list[Notice]:
     return [Notice(code="drift", detail=detail, columns=names)]
 
 
-def unseen_categories(purchases: Purchases, fitted: pl.DataFrame | None) -> list[Notice]:
+def unseen_categories(purchases: Purchases, fitted: pl.DataFrame) -> list[Notice]:
     """A notice for each level above the products at which many lines have a new name."""
     paths, products = purchases.paths, purchases.lines.product
-    if paths is None or products is None or fitted is None or fitted.width != paths.width:
-        return []
+    assert paths is not None and products is not None
     lines, notices = np.bincount(products, minlength=paths.height), []
     for place, column in enumerate(paths.columns[:-1]):
         now, then = (frame.to_series(place).alias("level") for frame in (paths, fitted))
@@ -82,8 +81,8 @@ def unseen_categories(purchases: Purchases, fitted: pl.DataFrame | None) -> list
         if (count := int(unseen.sum())) >= _MANY_LINES * len(products):
             detail = (
                 f"{count:,} lines have a {column!r} that the fitted log lacks, such as "
-                f"{now[int(unseen.argmax())]!r}. Trees are compared by these names, so a category "
-                "that was only renamed or left blank moves its buyers: send it as it was."
+                f"{now[int(unseen.argmax())]!r}. It counts as new, and its buyers may move. If it "
+                "was only renamed, check that its products are written as before."
             )
             notices.append(
                 Notice(code="unseen_category", detail=detail, columns=[column], count=count)

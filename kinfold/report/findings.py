@@ -28,6 +28,7 @@ _SERIES_NOTES = {
     "drift",
     "columns_lost",
     "unseen_category",
+    "moved_products",
     "unmatched_ids",
     "horizon_outgrown",
 }

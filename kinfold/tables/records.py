@@ -93,6 +93,8 @@ def _each(values: list[Any], convert: Callable[[object], Result]) -> list[Result
 def _text(value: object) -> str | None:
     if value is None:
         return None
+    if type(value) is int:
+        return str(value)
     if isinstance(value, (bool, float)):
         return str(value).lower().removesuffix(".0")
     return trim(storable(str(value))) or None

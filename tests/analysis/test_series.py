@@ -215,15 +215,6 @@ def test_choices_outlast_a_file_that_lacks_their_columns(jobs, customers):
     assert jobs.run(frame, previous=cleared).options.columns.exclude == []
 
 
-def test_a_renamed_department_is_named(jobs, purchases, log_result):
-    renamed = purchases.with_columns(pl.col("department").replace("Pets", "Animals"))
-    scores = score_table(log_result.model, jobs.table(renamed))
-    for found in (jobs.run(renamed, previous=log_result), scores):
-        notice = codes(found)["unseen_category"]
-        assert notice.columns == ["department"] and "'Animals'" in notice.detail
-        assert notice.count == (purchases["department"] == "Pets").sum()
-
-
 def test_keys_start_where_the_caller_says(jobs, customers):
     result = analyse(jobs.table(customers.head(200)), Options(n_segments=3), first_key=9)
     assert list(names(result)) == ["s9", "s10", "s11"]

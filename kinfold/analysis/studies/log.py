@@ -64,18 +64,24 @@ def study_log(
     measures += () if purchases.lines.amount is None else ("spend",)
     if previous and isinstance(previous.segmenter, TableSegmenter):
         measures = previous.measures
+    # Segments are measured in the series' own hierarchy, and described in today's.
+    filed, notices = purchases, list[Notice]()
+    if previous and previous.filing:
+        filed = previous.filing.for_series(purchases)
+        notices = unseen_categories(filed, previous.filing.filed)
 
     # Neither needs the other, and neither keeps every core busy.
     with ThreadPoolExecutor(1) as pool:
         testing = (
             pool.submit(backtest, history, tested, end, horizon, options.seed) if dated else None
         )
-        segmentation = _segment(purchases, activity, measures, options, previous)
+        segmentation = _segment(filed, activity, measures, options, previous)
     evidence, model = testing.result() if testing else (Evidence("none", notices=[_NO_DATES]), None)
     evidence = replace(evidence, risk=model.predict(activity) if model else None)
     labels = segmentation.labels
+    refiled = None if filed is purchases else filed.paths
     scorer = LogScorer(
-        segmentation.segmenter, measures, as_of, horizon, model, purchases.paths, suited
+        segmentation.segmenter, measures, as_of, horizon, model, purchases.paths, suited, refiled
     )
 
     progress("checking segments", 0.75)
@@ -86,17 +92,13 @@ def study_log(
         earlier = history.activity(cut, horizon, customers)
         active = earlier[:, COLUMN["recency"]] < horizon
         if active.any():
-            then = scorer.assign(bought_by(purchases, customers[active], cut), earlier[active])
+            then = scorer.assign(bought_by(filed, customers[active], cut), earlier[active])
             left = history.stayed_away(cut, horizon, customers[active])
 
     progress("describing", 0.88)
     watched = scorer.watched(history, activity, options.columns)
-    notices = []
-    if previous:
-        notices = unseen_categories(purchases, previous.paths) + _outgrown(
-            previous, horizon, suited
-        )
-    placed = scorer.placed(purchases, activity, labels, evidence.risk, watched, notices)
+    notices += _outgrown(previous, horizon, suited) if previous else []
+    placed = scorer.placed(filed, activity, labels, evidence.risk, watched, notices)
     sample = draw_sample(labels, hashes)
     scales = habit_scales(measures, activity[sample.rows])
     conditions = habit_conditions(scales, sample, horizon)
@@ -107,7 +109,7 @@ def study_log(
         options,
         placed,
         segmentation,
-        previous.assign(purchases, activity) if previous else None,
+        previous.assign(filed, activity) if previous else None,
         evidence,
         count_outcomes(then, left, int(labels.max()) + 1),
         tuple(measure_spread(*column) for column in placed.watched.items()),

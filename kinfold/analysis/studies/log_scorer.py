@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from kinfold.analysis.features import Values
 from kinfold.analysis.reasons import LOG_THEMES, Reasons, explained, log_wording
 from kinfold.analysis.risk.model import RiskModel
 from kinfold.analysis.segmenting.log import LogSegmenter
+from kinfold.analysis.segmenting.log_filing import Filing
 from kinfold.analysis.segmenting.table_segmenter import TableSegmenter
 from kinfold.analysis.studies.contract import Placed, money
 from kinfold.analysis.studies.periods import scoring_day
@@ -33,6 +35,14 @@ class LogScorer:
     risk: RiskModel | None
     paths: pl.DataFrame | None  # so that lines to score need only name their product
     suited_horizon: int | None = None  # what the fitted log by itself would have been given
+    filed: pl.DataFrame | None = None  # `paths` as the segmenter knows them, if that is otherwise
+
+    @cached_property
+    def filing(self) -> Filing | None:
+        """None where no category has a say in the segments."""
+        if isinstance(self.segmenter, TableSegmenter) or self.paths is None:
+            return None
+        return Filing(self.paths, self.filed) if self.paths.width > 1 else None
 
     def score(
         self, purchases: Purchases, columns: ColumnChoices, as_of: date | None
@@ -41,6 +51,8 @@ class LogScorer:
         history = read_history(purchases.lines, len(purchases.ids))
         day = scoring_day(history, self.as_of, columns.date, as_of)
         activity = history.activity(day, self.horizon)
+        if self.filing:
+            purchases = self.filing.for_scoring(purchases)
         if isinstance(self.segmenter, LogSegmenter):
             labels, notices = self.segmenter.assign_with_notices(purchases)
         else:
@@ -53,10 +65,11 @@ class LogScorer:
         watched = {}
         if len(labels) >= LEAST_CUSTOMERS:
             watched = self.watched(history, activity, columns)
-            notices += unseen_categories(purchases, self.paths)
+            notices += unseen_categories(purchases, self.filing.filed) if self.filing else []
         return self.placed(purchases, activity, labels, risk, watched, notices), reasons
 
     def assign(self, purchases: Purchases, activity: Values) -> Labels:
+        """The paths of `purchases` must be filed already."""
         if isinstance(self.segmenter, LogSegmenter):
             return self.segmenter.assign(purchases)
         return self.segmenter.assign(habits(activity, self.measures))
