@@ -1,12 +1,13 @@
 """All that a fit leaves behind: enough to score customers and to continue a series."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import BinaryIO
 
 import numpy as np
+import polars as pl
 
 from kinfold.analysis.archive import read_archive, write_archive
 from kinfold.analysis.drift import Spread
@@ -14,7 +15,7 @@ from kinfold.analysis.options import Options
 from kinfold.analysis.studies.log_scorer import LogScorer
 from kinfold.analysis.studies.table_scorer import TableScorer
 from kinfold.analysis.traits.naming import Name
-from kinfold.cluster.landmarks import Labels
+from kinfold.cluster.landmarks import Indices, Labels
 from kinfold.tables.readers import CustomerReader, PurchaseReader
 from kinfold.tables.schema import Profile
 from kinfold.tables.table import match_name
@@ -63,16 +64,21 @@ class Model:
     def under_names(self, names: Sequence[str]) -> "Model":
         """For the next run of a series, whose file may have `Monthly Fee` for `monthly_fee`."""
         new = list(set(names).difference(column.name for column in self.profile.columns))
+        return self.renamed(lambda name: name if name in names else match_name(name, new) or name)
 
-        def renamed(name: str) -> str:
-            return name if name in names else match_name(name, new) or name
-
+    def renamed(self, new_name: Callable[[str], str]) -> "Model":
         scorer = self.scorer
         return replace(
             self,
-            scorer=scorer.renamed(renamed) if isinstance(scorer, TableScorer) else scorer,
-            spreads=tuple(replace(one, column=renamed(one.column)) for one in self.spreads),
+            scorer=scorer.renamed(new_name) if isinstance(scorer, TableScorer) else scorer,
+            spreads=tuple(replace(one, column=new_name(one.column)) for one in self.spreads),
         )
+
+    def returned(self, ids: pl.Series) -> tuple[Indices, Indices]:
+        """Which landmarks are among `ids`, and their rows there."""
+        landmarks = pl.Series("id", self.landmark_ids, pl.String).to_frame().with_row_index("place")
+        both = ids.to_frame("id").with_row_index("row").join(landmarks, on="id").sort("place")
+        return both["place"].to_numpy().astype(np.intp), both["row"].to_numpy().astype(np.intp)
 
     def without(self, customer_id: str) -> "Model | None":
         """A copy that holds nothing of this customer, or None if this one does not."""

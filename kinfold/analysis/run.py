@@ -11,6 +11,7 @@ from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.pictures import Pictures, customer_map, heat_map
 from kinfold.analysis.plan import resolve
+from kinfold.analysis.renamings import follow_renamings
 from kinfold.analysis.results import Metrics, Overview, Segment
 from kinfold.analysis.series import Keys, change_notices, continue_keys, first_keys
 from kinfold.analysis.studies.contract import Progress, Study
@@ -67,10 +68,9 @@ def analyse(
     progress("preparing", 0.0)
     asked = options
     options = resolve(table, asked, products, previous.series_options if previous else None)
-    previous = previous and previous.under_names([it.name for it in table.profile.columns])
     # The matrices are small: on a busy machine, BLAS threads make them many times slower.
     with serial_blas():
-        study, scorer = _study(table, options, products, previous, progress)
+        study, scorer, previous = _study(table, options, products, previous, progress)
         progress("summarising", 0.95)
         imported = table.profile.warnings + (products.profile.warnings if products else [])
         result = _result(study, scorer, table.profile, imported, previous, first_key)
@@ -157,16 +157,19 @@ def _study(
     products: Table | None,
     previous: Model | None,
     progress: Progress,
-) -> tuple[Study, TableScorer | LogScorer]:
-    earlier = previous.scorer if previous else None
+) -> tuple[Study, TableScorer | LogScorer, Model | None]:
+    """Last comes `previous`, with the names that this table gives its columns and categories."""
+    previous = previous and previous.under_names([it.name for it in table.profile.columns])
     if table.profile.kind == "transactions":
-        earlier = earlier if isinstance(earlier, LogScorer) else None
-        paths = earlier.paths if earlier else None
-        purchases = prepare_purchases(table, options.columns, products, paths)
-        return study_log(purchases, options, earlier, progress)
+        log = previous.scorer if previous and isinstance(previous.scorer, LogScorer) else None
+        purchases = prepare_purchases(table, options.columns, products, log.paths if log else None)
+        return *study_log(purchases, options, log, progress), previous
     customers = prepare_customers(table, options.columns, options.churn.label)
-    earlier = earlier if isinstance(earlier, TableScorer) else None
-    return study_table(customers, options, earlier, progress)
+    if previous:
+        previous, notices = follow_renamings(previous, customers, table.profile)
+        customers = replace(customers, notices=customers.notices + notices)
+    earlier = previous.scorer if previous and isinstance(previous.scorer, TableScorer) else None
+    return *study_table(customers, options, earlier, progress), previous
 
 
 def _keys(study: Study, previous: Model | None, first_key: int) -> Keys:
@@ -176,13 +179,8 @@ def _keys(study: Study, previous: Model | None, first_key: int) -> Keys:
         rates = study.outcomes.left / np.maximum(study.outcomes.known, 1)
         rates *= study.evidence.risk is not None
         return first_keys(np.lexsort((-np.bincount(labels), -rates)), first_key)
-    landmarks = pl.DataFrame(
-        {"id": previous.landmark_ids, "label": previous.landmark_labels},
-        schema_overrides={"id": pl.String},
-    )
-    returned = study.placed.ids.to_frame("id").with_row_index().join(landmarks, on="id")
-    rows = returned["index"].to_numpy().astype(np.intp)
-    witnesses = rows[study.earlier[rows] == returned["label"].to_numpy()]
+    places, rows = previous.returned(study.placed.ids)
+    witnesses = rows[study.earlier[rows] == previous.landmark_labels[places]]
     next_key = max(previous.next_key, first_key)
     return continue_keys(previous.keys, next_key, study.earlier, labels, witnesses)
 

@@ -29,6 +29,7 @@ _SERIES_NOTES = {
     "columns_lost",
     "unseen_category",
     "moved_products",
+    "renamed",
     "unmatched_ids",
     "horizon_outgrown",
 }
