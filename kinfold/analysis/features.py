@@ -43,12 +43,14 @@ class Feature:
     origin: int = 0
     # Checksums tell rare categories from unseen ones without keeping what may name a person.
     rare: NDArray[np.uint32] = field(default_factory=lambda: _checksums([]), compare=False)
+    former: tuple[tuple[str, int], ...] = ()  # what levels were called before, and their codes
 
     @cached_property
     def codes(self) -> dict[str, int]:
         """The code of each level, by what it folds to: next month's file may spell it otherwise."""
         exact = {fold(level): code for code, level in enumerate(self.levels, start=1)}
-        return {_spaced(key): code for key, code in exact.items()} | exact
+        former = {fold(level): code for level, code in self.former}
+        return former | {_spaced(key): code for key, code in exact.items()} | exact
 
     @cached_property
     def answers(self) -> dict[bool | None, int]:
@@ -165,7 +167,7 @@ def _describe(column: pl.Series, previous: Feature | None) -> Feature:
     added = [level for level in common["level"] if inherited.code(level) == OTHER]
     levels = (*inherited.levels, *added)[:MAX_LEVELS_IN_A_SERIES]
     rare = _checksums(set(counts["level"]).difference(levels))
-    return Feature(column.name, "category", levels, rare=np.sort(rare))
+    return Feature(column.name, "category", levels, rare=np.sort(rare), former=inherited.former)
 
 
 def _latest_day(dates: pl.Series | list[date | None]) -> int:

@@ -61,6 +61,21 @@ def hand_down(used: Options, asked: Options, previous: Options, table: Table) ->
     return used.model_copy(update={"columns": now.model_copy(update=changes), "churn": churn})
 
 
+def with_new_names(options: Options, new: dict[str, str]) -> Options:
+    """The choices that can name a feature, with features renamed."""
+    columns, churn = options.columns, options.churn
+    chosen = {
+        "value": columns.value and new.get(columns.value, columns.value),
+        "include": [new.get(name, name) for name in columns.include],
+    }
+    signals = {new.get(name, name): way for name, way in churn.signals.items()}
+    columns, churn = (
+        columns.model_copy(update=chosen),
+        churn.model_copy(update={"signals": signals}),
+    )
+    return options.model_copy(update={"columns": columns, "churn": churn})
+
+
 def check_continues(options: Options, previous: Options) -> None:
     """Keys carry over by asking the earlier model about today's customers, so it must fit them."""
     now, then = options.columns, previous.columns

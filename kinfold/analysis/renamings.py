@@ -4,25 +4,28 @@ The landmarks who are in both tables are the witnesses: a new name stands for an
 same customers have the same values under it.
 """
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from kinfold.analysis.features import OTHER, Encoder, Feature, Values, fit_encoder, slot
+from kinfold.analysis.features import OTHER, Feature, Values, fit_encoder, slot
+from kinfold.analysis.inheritance import with_new_names
 from kinfold.analysis.model import Model
+from kinfold.analysis.segmenting.table_segmenter import LOST
 from kinfold.analysis.studies.table_scorer import TableScorer
-from kinfold.cluster.landmarks import Indices
+from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.notices import Notice
-from kinfold.tables.names import comparable
+from kinfold.tables.cells import fold
 from kinfold.tables.prepared import Customers
-from kinfold.tables.schema import Profile
 
 _LEAST_FOR_A_COLUMN = 20
 _LEAST_FOR_A_CATEGORY = 3
 _MOST_MISFIT = 0.2  # of the error of a guess that knows nothing of the customer
 _SAME_CUSTOMERS = 0.8
+_STRAGGLERS = 0.25  # under the old name, for each customer under the new
 _LISTED = 5
 
 
@@ -31,20 +34,27 @@ class _Witnessed:
     feature: Feature
     values: Values
 
-    @property
-    def numbers(self) -> Values:
+    @cached_property
+    def numbers(self) -> Floats:
         """With dates as days since 1970, since each table counts back from its own."""
-        is_date = self.feature.kind == "date"
-        return np.float32(self.feature.origin) - self.values if is_date else self.values
+        numbers = self.values.astype(np.float64)
+        return self.feature.origin - numbers if self.feature.kind == "date" else numbers
 
-    @property
+    @cached_property
     def codes(self) -> Indices:
         """With one more for blanks."""
         return np.nan_to_num(self.values, nan=len(self.feature.levels) + 1).astype(np.intp)
 
+    @cached_property
+    def blind_error(self) -> float:
+        """The mean error of guessing the commonest category, or the median."""
+        if self.feature.kind == "category":
+            return float(1 - np.bincount(self.codes).max() / len(self.codes))
+        return float(np.nanmean(abs(self.numbers - np.nanmedian(self.numbers))))
+
 
 def follow_renamings(
-    previous: Model, customers: Customers[pl.DataFrame], profile: Profile
+    previous: Model, customers: Customers[pl.DataFrame]
 ) -> tuple[Model, list[Notice]]:
     """`previous` in today's words."""
     scorer = previous.scorer
@@ -53,31 +63,35 @@ def follow_renamings(
     if len(rows) < _LEAST_FOR_A_CATEGORY:
         return previous, []
     held = scorer.segmenter.landmarks.values[places]
-    then = [
-        _Witnessed(scorer.encoder.features[at], held[:, place])
+    then = {
+        scorer.encoder.features[at].name: _Witnessed(scorer.encoder.features[at], held[:, place])
         for place, at in enumerate(scorer.segmenter.columns)
-        if at >= 0
-    ]
+        if at != LOST
+    }
     encoder = fit_encoder(today := customers.features[rows])
     values = encoder.encode(today)[0].T
     now = {one.name: _Witnessed(one, it) for one, it in zip(encoder.features, values, strict=True)}
 
-    earlier = {comparable(column.name) for column in previous.profile.columns}
-    present = {column.name for column in profile.columns}
+    shaping = dict(scorer.segmenter.features)
     columns = _renamed_columns(
-        [one for one in then if one.feature.name not in present],
-        [one for name, one in now.items() if comparable(name) not in earlier],
+        [one for name, one in then.items() if name not in now],
+        [one for name, one in now.items() if name not in shaping],
     )
-    changes, levels = [(new, f"{old!r} is now {new!r}") for old, new in columns.items()], {}
-    for one in then:
-        name = columns.get(one.feature.name, one.feature.name)
-        if name in now and (renamed := dict(_renamed_levels(one, now[name]))):
-            levels[name] = tuple(renamed.get(level, level) for level in one.feature.levels)
-            changes += [(name, f"{old!r} in {name!r} is now {renamed[old]!r}") for old in renamed]
-    if not changes:
-        return previous, []
-    previous = previous.renamed(lambda name: columns.get(name, name))
-    return _with_levels(previous, levels), [_notice(changes)]
+    changes = [(new, f"{old!r} is now {new!r}") for old, new in columns.items()]
+    features = {one.name: one for one in scorer.encoder.features}
+    for old, one in then.items():
+        if (name := columns.get(old, old)) in now:
+            renamed = _renamed_levels(one, now[name])
+            features[old] = _with_levels(one.feature, renamed, customers.features.get_column(name))
+            pairs = zip(one.feature.levels, features[old].levels, strict=True)
+            changes += [(name, f"{a!r} in {name!r} is now {b!r}") for a, b in pairs if a != b]
+
+    scorer = replace(scorer, encoder=replace(scorer.encoder, features=tuple(features.values())))
+    options = with_new_names(previous.series_options, columns)
+    # Both ways round, since the last file may have had the column under both names.
+    swapped = {new: old for old, new in columns.items()} | columns
+    previous = replace(previous, scorer=scorer, handed_down=options)
+    return previous.renamed(lambda name: swapped.get(name, name)), _notices(changes)
 
 
 def _renamed_columns(gone: list[_Witnessed], new: list[_Witnessed]) -> dict[str, str]:
@@ -91,51 +105,59 @@ def _renamed_columns(gone: list[_Witnessed], new: list[_Witnessed]) -> dict[str,
 
 
 def _misfit(then: _Witnessed, now: _Witnessed) -> float:
-    both = ~np.isnan(then.values + now.values)
     if slot("", then.feature.kind) != slot("", now.feature.kind):
         return np.inf
-    if both.sum() < _LEAST_FOR_A_COLUMN:
+    both = ~np.isnan(then.values) & ~np.isnan(now.values)
+    if both.sum() < _LEAST_FOR_A_COLUMN or not then.blind_error:
         return np.inf
     if then.feature.kind == "category":
-        counts = _cross_count(then, now)
-        errors = [counts.sum() - it.max(axis=1).sum() for it in (counts, counts.T)]
-        blind = [counts.sum() - it.sum(axis=0).max() for it in (counts, counts.T)]
+        renamed = {level: code for code, level in _renamed_levels(then, now).items()}
+        codes = [renamed.get(level) or then.feature.code(level) for level in now.feature.levels]
+        errors = np.array([OTHER, *codes, len(then.feature.levels) + 1])[now.codes] != then.codes
     else:
-        before, after = (it.numbers[both].astype(np.float64) for it in (then, now))
-        errors, blind = [abs(after - before).sum()], [abs(before - np.median(before)).sum()]
-    return float(max(np.divide(errors, blind))) if all(blind) else np.inf
+        errors = abs(now.numbers - then.numbers)[both]
+    return float(errors.mean() / then.blind_error)
 
 
-def _renamed_levels(then: _Witnessed, now: _Witnessed) -> Iterator[tuple[str, str]]:
-    """A new category that has the customers of an old one, and few others."""
+def _renamed_levels(then: _Witnessed, now: _Witnessed) -> dict[int, str]:
+    """By old code, the new category that has its customers, and few others."""
     if not then.feature.kind == now.feature.kind == "category":
-        return
-    counts = _cross_count(then, now)
+        return {}
+    height, width = len(then.feature.levels) + 2, len(now.feature.levels) + 2
+    counts = np.bincount(then.codes * width + now.codes, minlength=height * width)
+    counts, renamed = counts.reshape(height, width), {}
+    present = replace(then.feature, former=()) if then.feature.former else then.feature
     for code, level in enumerate(now.feature.levels, start=1):
         old = int(counts[:, code].argmax())
-        if then.feature.code(level) == OTHER and 1 <= old <= len(then.feature.levels):
+        if present.code(level) == OTHER and 1 <= old <= len(present.levels):
             either = max(counts[old].sum(), counts[:, code].sum())
             if counts[old, code] >= max(_SAME_CUSTOMERS * either, _LEAST_FOR_A_CATEGORY):
-                yield then.feature.levels[old - 1], level
+                renamed[old] = level
+    return renamed
 
 
-def _cross_count(then: _Witnessed, now: _Witnessed) -> Indices:
-    height, width = len(then.feature.levels) + 2, len(now.feature.levels) + 2
-    cells = then.codes * width + now.codes
-    return np.bincount(cells, minlength=height * width).reshape(height, width)
+def _with_levels(feature: Feature, renamed: dict[int, str], column: pl.Series) -> Feature:
+    """An old name keeps its code too, unless so many have it that it is a category of its own."""
+    if not (renamed or feature.former):
+        return feature
+    tally = column.alias("level").drop_nulls().value_counts().rows()
+    counts = Counter({fold(str(level)): count for level, count in tally})
+    levels, former = list(feature.levels), list(feature.former)
+
+    def has_given_way(old: str, new: str) -> bool:
+        return counts[fold(old)] <= _STRAGGLERS * counts[fold(new)]
+
+    for code, level in renamed.items():
+        if has_given_way(levels[code - 1], level):
+            former.append((levels[code - 1], code))
+            levels[code - 1] = level
+    kept = tuple((old, code) for old, code in former if has_given_way(old, levels[code - 1]))
+    return replace(feature, levels=tuple(levels), former=kept)
 
 
-def _with_levels(model: Model, levels: dict[str, tuple[str, ...]]) -> Model:
-    scorer = model.scorer
-    assert isinstance(scorer, TableScorer)
-    features = (
-        replace(it, levels=levels.get(it.name, it.levels)) for it in scorer.encoder.features
-    )
-    encoder = Encoder(tuple(features), scorer.encoder.absent)
-    return replace(model, scorer=replace(scorer, encoder=encoder))
-
-
-def _notice(changes: list[tuple[str, str]]) -> Notice:
+def _notices(changes: list[tuple[str, str]]) -> list[Notice]:
+    if not changes:
+        return []
     listed = "; ".join(words for _, words in changes[:_LISTED])
     more = f"; and {len(changes) - _LISTED:,} more" if len(changes) > _LISTED else ""
     detail = (
@@ -143,4 +165,4 @@ def _notice(changes: list[tuple[str, str]]) -> Notice:
         f"{more}. Use the new names when you score."
     )
     columns = list(dict.fromkeys(column for column, _ in changes))
-    return Notice(code="renamed", detail=detail, columns=columns, count=len(changes))
+    return [Notice(code="renamed", detail=detail, columns=columns, count=len(changes))]

@@ -66,8 +66,6 @@ def analyse(
     `previous` is the last model of the series, if any. No new key is numbered below `first_key`.
     """
     progress("preparing", 0.0)
-    asked = options
-    options = resolve(table, asked, products, previous.series_options if previous else None)
     # The matrices are small: on a busy machine, BLAS threads make them many times slower.
     with serial_blas():
         study, scorer, previous = _study(table, options, products, previous, progress)
@@ -76,7 +74,7 @@ def analyse(
         result = _result(study, scorer, table.profile, imported, previous, first_key)
     if previous is None:
         return result
-    handed_down = hand_down(result.options, asked, previous.series_options, table)
+    handed_down = hand_down(result.options, options, previous.series_options, table)
     return replace(result, model=replace(result.model, handed_down=handed_down))
 
 
@@ -153,12 +151,13 @@ def _shortfall(options: Options, found: int) -> list[Notice]:
 
 def _study(
     table: Table,
-    options: Options,
+    asked: Options,
     products: Table | None,
     previous: Model | None,
     progress: Progress,
 ) -> tuple[Study, TableScorer | LogScorer, Model | None]:
     """Last comes `previous`, with the names that this table gives its columns and categories."""
+    options = resolve(table, asked, products, previous.series_options if previous else None)
     previous = previous and previous.under_names([it.name for it in table.profile.columns])
     if table.profile.kind == "transactions":
         log = previous.scorer if previous and isinstance(previous.scorer, LogScorer) else None
@@ -166,7 +165,9 @@ def _study(
         return *study_log(purchases, options, log, progress), previous
     customers = prepare_customers(table, options.columns, options.churn.label)
     if previous:
-        previous, notices = follow_renamings(previous, customers, table.profile)
+        previous, notices = follow_renamings(previous, customers)
+        if notices and (now := resolve(table, asked, products, previous.series_options)) != options:
+            options, customers = now, prepare_customers(table, now.columns, now.churn.label)
         customers = replace(customers, notices=customers.notices + notices)
     earlier = previous.scorer if previous and isinstance(previous.scorer, TableScorer) else None
     return *study_table(customers, options, earlier, progress), previous

@@ -3,6 +3,7 @@ from datetime import date
 import polars as pl
 import pytest
 
+from kinfold.analysis.features import OTHER
 from kinfold.analysis.scoring import score_table
 from tests.analysis.jobs import codes, reopened, shuffled
 from tests.analysis.test_series import ID, kept_keys, newcomers
@@ -84,6 +85,54 @@ def test_a_new_category_that_only_some_have_moved_to_is_new(jobs, customers, tab
         customers.with_columns(contract=moved.otherwise(CONTRACT)), previous=table_result
     )
     assert "renamed" not in codes(second) and codes(second)["drift"].columns == ["contract"]
+
+
+def test_stragglers_and_records_under_the_old_name_stay_where_they_were(
+    jobs, customers, table_result
+):
+    moved = pl.when(CONTRACT == "Monthly", ROW % 7 > 0).then(pl.lit("Flexible"))
+    changed = customers.with_columns(contract=moved.otherwise(CONTRACT))
+    second = jobs.run(changed, previous=table_result)
+    third = jobs.run(changed, previous=second)
+    scores = score_table(reopened(third.model), jobs.table(customers))
+    for later in (second, third, scores):
+        assert kept_keys(table_result, later) == 1
+    assert third.warnings == scores.warnings == []
+
+
+@pytest.mark.parametrize("months", [1, 2])
+def test_an_old_name_that_many_have_is_a_category_of_its_own(jobs, customers, table_result, months):
+    legacy = customers.with_columns(CONTRACT.replace("Monthly", "Legacy"))
+    result = table_result if months == 1 else jobs.run(legacy, previous=table_result)
+    result = jobs.run(pl.concat([legacy, newcomers(customers, 1500)]), previous=result)
+    contract = next(it for it in result.model.scorer.encoder.features if it.name == "contract")
+    assert len({contract.code("Legacy"), contract.code("Monthly"), OTHER}) == 3
+
+
+def test_a_column_whose_words_have_changed_places_is_another(jobs, customers, table_result):
+    swapped = CONTRACT.replace({"Monthly": "Two years", "Two years": "Monthly"})
+    changed = customers.with_columns(swapped).rename({"contract": "term"})
+    assert "columns_lost" in codes(jobs.run(changed, previous=table_result))
+
+
+def test_both_names_may_be_exported_for_a_while(jobs, customers, table_result):
+    both = customers.with_columns(term=CONTRACT)
+    second = jobs.run(both, previous=table_result)
+    for frame in (both.drop("contract"), both.with_columns(contract=None)):
+        third = jobs.run(frame, previous=second)
+        assert (kept_keys(table_result, third), list(codes(third))) == (1, ["renamed"])
+
+
+def test_choices_follow_their_columns(jobs, customers):
+    frame, new = customers.drop("churn"), {"tenure_months": "loyalty", "monthly_fee": "xq"}
+    first = jobs.run(frame, churn={"signals": {"tenure_months": "low"}})
+    second = jobs.run(frame.rename(new), previous=first)
+    assert (second.options.churn.signals, second.options.columns.value) == (
+        {"loyalty": "low"},
+        "xq",
+    )
+    assert second.assignments.equals(first.assignments)
+    assert jobs.run(frame.rename(new), previous=second).options == second.options
 
 
 def test_strangers_witness_nothing(jobs, customers, table_result):

@@ -8,6 +8,7 @@ from tests.analysis.jobs import codes, reopened
 from tests.analysis.test_series import ID, events, kept_keys, new_kind, newcomers
 
 DEPARTMENT, CATEGORY, PRODUCT = map(pl.col, ("department", "category", "product_id"))
+ROW = pl.int_range(pl.len())
 RENAMED = DEPARTMENT.replace("Pets", "Animals")
 CHANGES = {
     "renamed": RENAMED,
@@ -16,7 +17,8 @@ CHANGES = {
     "renamed from a day on": pl.when(pl.col("order_date") > date(2025, 10, 1))
     .then(RENAMED)
     .otherwise(DEPARTMENT),
-    "blank on some lines": pl.when(pl.int_range(pl.len()) % 3 > 0).then(DEPARTMENT),
+    "renamed on most lines": pl.when(ROW % 20 > 0).then(RENAMED).otherwise(DEPARTMENT),
+    "blank on some lines": pl.when(ROW % 3 > 0).then(DEPARTMENT),
 }
 
 
@@ -89,6 +91,35 @@ def test_a_branch_that_sells_known_products_alongside_the_old_ones_is_new(jobs, 
         ("appeared", f"s{first.metrics.n_segments + 1}", None)
     ]
     assert "moved_products" not in codes(second)
+
+
+def test_so_is_one_that_has_just_opened_with_products_that_seldom_sell(jobs, purchases):
+    sparse = purchases.with_columns(PRODUCT + (ROW % 25).cast(pl.String))
+    last_week = pl.lit(sparse["order_date"].max()) - pl.duration(days=ROW % 7)
+    outlet = sparse.filter(ID < "C00000150").with_columns(
+        customer_id="P" + ID, department=pl.lit("Outlet"), order_date=last_week
+    )
+    second = jobs.run(pl.concat([sparse, outlet]), previous=jobs.run(sparse))
+    assert [change.event for change in second.metrics.changes] == ["appeared"]
+    assert "moved_products" not in codes(second)
+
+
+def test_neither_blanks_before_nor_refunds_after_hide_a_renaming(jobs, purchases):
+    gappy = purchases.with_columns(pl.when(ROW % 50 > 0).then(DEPARTMENT))
+    refunds = purchases.filter(DEPARTMENT == "Pets", ROW % 10 == 0).with_columns(
+        -pl.col("quantity", "amount"), order_date=purchases["order_date"].max()
+    )
+    first = jobs.run(gappy)
+    second = jobs.run(pl.concat([gappy.with_columns(RENAMED), refunds]), previous=first)
+    assert kept_keys(first, second) == 1
+
+
+def test_lines_without_a_product_are_scored_as_they_were_fitted(jobs, purchases, log_result):
+    merged = purchases.with_columns(
+        CHANGES["merged"], pl.when(ROW % 10 > 0).then(pl.col("category", "product_id"))
+    )
+    second = jobs.run(merged, previous=log_result)
+    assert kept_keys(second, score_table(second.model, jobs.table(merged))) == 1
 
 
 def test_a_new_department_that_takes_over_one_old_product_is_new(jobs, purchases, log_result):

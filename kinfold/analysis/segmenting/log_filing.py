@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from kinfold.cluster.landmarks import Floats, Hashes, Indices
+from kinfold.analysis.segmenting.log_branches import judge_branches
+from kinfold.cluster.landmarks import Hashes, Indices
 from kinfold.cluster.trees import path_keys
 from kinfold.notices import Notice
 from kinfold.tables import names
 from kinfold.tables.coded import Mask
-from kinfold.tables.log_source import NO_DAY
-from kinfold.tables.prepared import Lines, Purchases
+from kinfold.tables.prepared import Purchases
 from kinfold.tables.products import UNKNOWN
 
 _NONE = -1
@@ -55,43 +55,30 @@ class Filing:
 
     def for_series(self, purchases: Purchases) -> Purchases:
         """A whole log also shows which names replace others, and so where new products belong."""
-        paths, bought = purchases.paths, purchases.lines.product
-        assert paths is not None and bought is not None
+        paths = purchases.paths
+        assert paths is not None
         keys = path_keys(paths)
         nodes, products = self._nodes.find(keys), self._by_name(paths)
         is_known = nodes[:, -1] != _NONE
-        if not (elsewhere := ~is_known & (products != _NONE)).any():
-            return self._file(purchases, nodes, np.full(len(nodes), _NONE))
-
-        first_new = keys[np.arange(len(keys)), (nodes == _NONE).argmax(axis=1)]
-        branches = np.unique(first_new, return_inverse=True)[1]
-
-        def in_branch(counts: Indices) -> Floats:
-            return np.asarray(np.bincount(branches, counts)[branches], np.float64)
-
-        lines = np.bincount(bought, minlength=len(nodes))
-        familiar = in_branch(lines * elsewhere)
-        # A branch that sells the same products alongside the old one, such as a channel, is new.
-        alongside = in_branch(_outlasted(purchases.lines, products, is_known) * elsewhere)
-        moved = elsewhere & ((2 * alongside < familiar) | _blanks(paths).any(axis=1))
-        # A new department that took over a few old products is no renamed one.
-        renamed = moved & (2 * familiar >= in_branch(lines))
-        sources = np.concatenate([np.arange(self._paths.height), products[renamed]])
-        learnt = _index_nodes(_stacked(self._paths, paths.filter(renamed)), self.filed[sources])
-        nodes = np.append(sources, _NONE)[learnt.find(keys)]
-        return self._file(purchases, nodes, np.where(moved, products, _NONE))
+        if (has_moved := ~is_known & (products != _NONE)).any():
+            branches = keys[np.arange(len(keys)), (nodes == _NONE).argmax(axis=1)]
+            took_over, is_familiar = judge_branches(purchases.lines, branches, products, is_known)
+            has_moved &= took_over | (_blanks(paths) & ~self._filed_blanks[products]).any(axis=1)
+            is_renamed = has_moved & is_familiar
+            nodes = self._nodes_with(paths.filter(is_renamed), products[is_renamed]).find(keys)
+        return self._file(purchases, nodes, np.where(has_moved, products, _NONE))
 
     def _file(self, purchases: Purchases, nodes: Indices, moved: Indices) -> Purchases:
-        """A `moved` product goes where its fitted row did, and any other by its known `nodes`."""
+        """Both hold fitted rows: that of each `moved` product, and one under each known node."""
         paths = purchases.paths
         assert paths is not None
         if self.filed is self._paths and (moved == _NONE).all():
             return purchases
-        levels, sources = list[pl.Series](), moved
+        levels, rows = list[pl.Series](), moved
         for level, own in reversed(list(enumerate(paths))):
-            sources = np.where(sources == _NONE, nodes[:, level], sources)
-            earlier = self.filed.to_series(level).alias("level").gather(sources)
-            levels.insert(0, earlier.zip_with(pl.Series(sources != _NONE), own).alias(own.name))
+            rows = np.where(rows == _NONE, nodes[:, level], rows)
+            earlier = self.filed.to_series(level)[rows]
+            levels.insert(0, earlier.zip_with(pl.Series(rows != _NONE), own).alias(own.name))
         filed = pl.DataFrame(levels)
         notices = _moved_products(paths, filed, moved != _NONE)
         return replace(purchases, paths=filed, notices=purchases.notices + notices)
@@ -109,36 +96,30 @@ class Filing:
 
     @cached_property
     def _nodes(self) -> _Index:
-        return _index_nodes(self._paths, self.filed)
+        return self._nodes_with(self._paths.clear(), np.empty(0, np.intp))
+
+    def _nodes_with(self, renamed: pl.DataFrame, its_rows: Indices) -> _Index:
+        """A node stands for the place where most of its products are. A blank category has none."""
+        paths = pl.DataFrame([pl.concat(it) for it in zip(self._paths, renamed, strict=True)])
+        rows = np.concatenate([np.arange(self._paths.height), its_rows])
+        named = ~_blanks(paths)
+        named[:, -1] = True
+        keys, places = path_keys(paths)[named], path_keys(self.filed)[rows][named]
+        nodes = pl.DataFrame({"key": keys, "place": places, "row": rows[named.nonzero()[0]]})
+        votes = nodes.group_by("key", "place").agg(pl.min("row"), pl.len())
+        return _Index(votes.sort("len", "place", descending=True))
 
     @cached_property
     def _products(self) -> _Index:
-        """Those whose name has one place."""
+        """Those whose name has one place, not counting the lines that left a level blank."""
+        blanks = self._filed_blanks
         keys, places = _name_keys(self.filed), path_keys(self.filed)[:, -1]
-        products = pl.DataFrame({"key": keys, "place": places}).with_row_index("row")
-        products = products.filter(~self._filed_blanks[:, -1]).unique("place", keep="first")
-        return _Index(products.filter(pl.col("key").is_unique()))
-
-
-def _index_nodes(paths: pl.DataFrame, filed: pl.DataFrame) -> _Index:
-    """A node stands for the place where most of its products are. A blank stands for none."""
-    named = ~_blanks(paths)
-    keys, places = path_keys(paths)[named], path_keys(filed)[named]
-    nodes = pl.DataFrame({"key": keys, "place": places, "row": np.nonzero(named)[0]})
-    votes = nodes.group_by("key", "place").agg(pl.min("row"), pl.len())
-    return _Index(votes.sort("len", "place", descending=True))
-
-
-def _outlasted(lines: Lines, products: Indices, is_known: Mask) -> Indices:
-    """Per path, its lines that may be followed by one of the same product under a known path."""
-    assert lines.product is not None
-    days = np.zeros(len(lines), np.int32) if lines.day is None else lines.day
-    of_path = np.full(len(products), NO_DAY, np.int32)
-    np.maximum.at(of_path, lines.product, days)
-    of_product = np.full(products.max() + 2, NO_DAY, np.int32)
-    np.maximum.at(of_product, products[is_known], of_path[is_known] + (lines.day is None))
-    outlasted = days < of_product[products][lines.product]
-    return np.bincount(lines.product[outlasted], minlength=len(products))
+        products = pl.DataFrame({"key": keys, "place": places, "blanks": blanks.sum(axis=1)})
+        products = (
+            products.with_row_index("row").filter(~blanks[:, -1]).unique("place", keep="first")
+        )
+        fullest = products.filter(pl.col("blanks") == pl.min("blanks").over("key"))
+        return _Index(fullest.filter(pl.col("key").is_unique()))
 
 
 def _moved_products(paths: pl.DataFrame, filed: pl.DataFrame, moved: Mask) -> list[Notice]:
@@ -161,7 +142,3 @@ def _name_keys(paths: pl.DataFrame) -> Hashes:
 
 def _blanks(paths: pl.DataFrame) -> Mask:
     return np.column_stack([(level == UNKNOWN).to_numpy() for level in paths])
-
-
-def _stacked(top: pl.DataFrame, bottom: pl.DataFrame) -> pl.DataFrame:
-    return top.vstack(bottom.rename(dict(zip(bottom.columns, top.columns, strict=True))))
