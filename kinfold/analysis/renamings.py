@@ -18,7 +18,7 @@ from kinfold.analysis.segmenting.table_segmenter import LOST
 from kinfold.analysis.studies.table_scorer import TableScorer
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.notices import Notice
-from kinfold.tables.cells import fold
+from kinfold.tables.cells import fold, tally
 from kinfold.tables.prepared import Customers
 
 _LEAST_FOR_A_COLUMN = 20
@@ -140,8 +140,7 @@ def _with_levels(feature: Feature, renamed: dict[int, str], column: pl.Series) -
     """An old name keeps its code too, unless so many have it that it is a category of its own."""
     if not (renamed or feature.former):
         return feature
-    tally = column.alias("level").drop_nulls().value_counts().rows()
-    counts = Counter({fold(str(level)): count for level, count in tally})
+    counts = Counter({fold(level): count for level, count in zip(*tally(column), strict=True)})
     levels, former = list(feature.levels), list(feature.former)
 
     def has_given_way(old: str, new: str) -> bool:

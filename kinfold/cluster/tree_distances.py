@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinfold.cluster.kernel import in_slices, kernel
-from kinfold.cluster.trees import Forest
+from kinfold.cluster.trees import Forest, find_keys
 
 Result = TypeVar("Result")
 
@@ -71,8 +71,7 @@ class TreeIndex:
     ) -> list[Result]:
         """Call `use(rows, their distances)` on a few trees at a time; the array is then reused."""
         paths = _rooted(forest.paths)
-        found = np.minimum(np.searchsorted(self.keys, paths), len(self.keys) - 1)
-        nodes = np.where(self.keys[found] == paths, found, len(self.keys))
+        nodes = find_keys(self.keys, paths)
         index = (self.starts, self.holders, self.children, self.dense_rows, self.dense)
         weights = np.append(self.level_weights, 0.0)  # a leaf has no children
         step = max(1, BLOCK_CELLS // self.size)

@@ -70,6 +70,19 @@ def path_keys(levels: pl.DataFrame) -> NDArray[np.uint64]:
     return keys
 
 
+def name_keys(names: pl.Series) -> NDArray[np.uint64]:
+    """The key of each name by itself."""
+    return path_keys(names.to_frame())[:, 0]
+
+
+def find_keys(known: NDArray[np.uint64], keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Each key's place in the sorted `known`, or `len(known)` if it is not there."""
+    places = known.searchsorted(keys)
+    if len(known):
+        places[known.take(places, mode="clip") != keys] = len(known)
+    return places
+
+
 def _utf8(names: pl.Series) -> tuple[bytearray, NDArray[np.int64]]:
     """The names end to end, and the length of each."""
     if len(names) <= _FEW_NAMES:

@@ -7,7 +7,7 @@ from kinfold.analysis.scoring import score_records, score_table
 from tests.analysis.jobs import codes, reopened
 from tests.analysis.test_series import ID, events, kept_keys, new_kind, newcomers
 
-DEPARTMENT, CATEGORY, PRODUCT = map(pl.col, ("department", "category", "product_id"))
+DEPARTMENT, PRODUCT = pl.col("department"), pl.col("product_id")
 ROW = pl.int_range(pl.len())
 RENAMED = DEPARTMENT.replace("Pets", "Animals")
 CHANGES = {
@@ -129,8 +129,10 @@ def test_a_new_department_that_takes_over_one_old_product_is_new(jobs, purchases
     second = jobs.run(grown, previous=log_result)
     assert [change.event for change in second.metrics.changes] == ["appeared"]
     assert codes(second)["moved_products"].count == 1
-    notice = codes(second)["unseen_category"]
-    assert notice.count == cars.height and "'Cars'" in notice.detail
+    for found in (second, score_table(log_result.model, jobs.table(grown))):
+        notice = codes(found)["unseen_category"]
+        assert notice.columns == ["department"]
+        assert notice.count == cars.height and "'Cars'" in notice.detail
 
 
 def test_a_product_without_a_category_takes_the_one_that_it_gets_later(jobs, purchases):

@@ -17,7 +17,7 @@ from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels
 from kinfold.cluster.tree_clusters import TreeClusters
 from kinfold.cluster.tree_distances import weigh_levels
 from kinfold.cluster.tree_fitting import Landmarks, choose_landmarks, fit_clusters
-from kinfold.cluster.trees import Forest, grow, path_keys
+from kinfold.cluster.trees import Forest, find_keys, grow, name_keys, path_keys
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.prepared import Purchases
@@ -40,9 +40,8 @@ class LogSegmenter:
         """The same, and counts of unseen products and of customers who bought nothing."""
         forest = _forest(purchases)
         bought = _products(forest)
-        places = np.minimum(np.searchsorted(self.products, bought), len(self.products) - 1)
         notices = []
-        if unseen := int((self.products[places] != bought).sum()):
+        if unseen := int((find_keys(self.products, bought) == len(self.products)).sum()):
             detail = (
                 f"{unseen:,} of these {len(bought):,} products were not in the fitted log. They "
                 "count through the categories above them, where those are known."
@@ -77,7 +76,7 @@ def segment_log(
     weights = weigh_levels(float(settings.gamma), forest.height)
     wanted = None if n_segments == "auto" else n_segments
     size = settings.n_landmarks and max(settings.n_landmarks, 2 * (wanted or 0))
-    identities = path_keys(purchases.ids.to_frame())[:, 0]
+    identities = name_keys(purchases.ids)
     landmarks = choose_landmarks(forest, weights, size, seed, identities)
     counts = _candidate_counts(n_segments, landmarks)
     rng = np.random.default_rng(seed)

@@ -19,11 +19,11 @@ def judge_branches(
     A path that is not known belongs to the branch of its first new node. `products` numbers the
     known products, wherever they are now; the others are negative.
     """
+    assert lines.product is not None
     days = np.zeros(len(lines), np.int32) if lines.day is None else lines.day
     first, last = int(days.min()), int(days.max())
     is_concerned = ~is_known | np.isin(products, products[~is_known & (products >= 0)])
     counted = lines.is_purchase & is_concerned[lines.product]
-    assert lines.product is not None
     paths = pl.LazyFrame({"branch": branches, "product": products, "is_known": is_known})
     sales = pl.LazyFrame({"path": lines.product[counted], "day": days[counted]}).join(
         paths.with_row_index("path").cast({"path": pl.Int32}), on="path"

@@ -12,7 +12,7 @@ import polars as pl
 
 from kinfold.analysis.segmenting.log_branches import judge_branches
 from kinfold.cluster.landmarks import Hashes, Indices
-from kinfold.cluster.trees import path_keys
+from kinfold.cluster.trees import find_keys, name_keys, path_keys
 from kinfold.notices import Notice
 from kinfold.tables import names
 from kinfold.tables.coded import Mask
@@ -26,13 +26,11 @@ class _Index:
     """Each key's first row."""
 
     def __init__(self, entries: pl.DataFrame) -> None:
-        keys, firsts = np.unique(entries["key"].to_numpy(), return_index=True)
-        self._keys = np.append(keys, np.uint64(2**64 - 1))
+        self._keys, firsts = np.unique(entries["key"].to_numpy(), return_index=True)
         self._rows = np.append(entries["row"].to_numpy()[firsts].astype(np.intp), _NONE)
 
     def find(self, keys: Hashes) -> Indices:
-        places = self._keys.searchsorted(keys)
-        return np.where(self._keys[places] == keys, self._rows[places], _NONE)
+        return self._rows[find_keys(self._keys, keys)]
 
 
 class Filing:
@@ -47,10 +45,11 @@ class Filing:
         paths = purchases.paths
         assert paths is not None
         nodes = self._nodes.find(path_keys(paths))
-        is_new = nodes[:, -1] == _NONE
-        if is_new.any() and names.says(paths.columns[-1], names.CATEGORY):
-            is_new &= nodes[:, -2] == _NONE  # a known department may gain its own "Other"
-        moved = np.where(is_new, self._by_name(paths) if is_new.any() else _NONE, _NONE)
+        moved = np.full(len(nodes), _NONE)
+        if (is_new := nodes[:, -1] == _NONE).any():
+            if names.says(paths.columns[-1], names.CATEGORY):
+                is_new &= nodes[:, -2] == _NONE  # a known department may gain its own "Other"
+            moved[is_new] = self._by_name(paths)[is_new]
         return self._file(purchases, nodes, moved)
 
     def for_series(self, purchases: Purchases) -> Purchases:
@@ -85,10 +84,14 @@ class Filing:
 
     def _by_name(self, paths: pl.DataFrame) -> Indices:
         """Each product's fitted row, unless its path now fills in a level that was blank."""
-        rows = self._products.find(_name_keys(paths))
+        rows = self._products.find(name_keys(paths.to_series(-1)))
         if (blank := self._filed_blanks[rows]).any():
             rows[(blank & ~_blanks(paths)).any(axis=1)] = _NONE
         return rows
+
+    @cached_property
+    def _filed_keys(self) -> Hashes:
+        return path_keys(self.filed)
 
     @cached_property
     def _filed_blanks(self) -> Mask:
@@ -104,7 +107,7 @@ class Filing:
         rows = np.concatenate([np.arange(self._paths.height), its_rows])
         named = ~_blanks(paths)
         named[:, -1] = True
-        keys, places = path_keys(paths)[named], path_keys(self.filed)[rows][named]
+        keys, places = path_keys(paths)[named], self._filed_keys[rows][named]
         nodes = pl.DataFrame({"key": keys, "place": places, "row": rows[named.nonzero()[0]]})
         votes = nodes.group_by("key", "place").agg(pl.min("row"), pl.len())
         return _Index(votes.sort("len", "place", descending=True))
@@ -113,7 +116,7 @@ class Filing:
     def _products(self) -> _Index:
         """Those whose name has one place, not counting the lines that left a level blank."""
         blanks = self._filed_blanks
-        keys, places = _name_keys(self.filed), path_keys(self.filed)[:, -1]
+        keys, places = name_keys(self.filed.to_series(-1)), self._filed_keys[:, -1]
         products = pl.DataFrame({"key": keys, "place": places, "blanks": blanks.sum(axis=1)})
         products = (
             products.with_row_index("row").filter(~blanks[:, -1]).unique("place", keep="first")
@@ -134,10 +137,6 @@ def _moved_products(paths: pl.DataFrame, filed: pl.DataFrame, moved: Mask) -> li
         "segment by the new hierarchy, start a new series."
     )
     return [Notice(code="moved_products", detail=detail, count=count)]
-
-
-def _name_keys(paths: pl.DataFrame) -> Hashes:
-    return path_keys(paths.to_series(-1).to_frame())[:, 0]
 
 
 def _blanks(paths: pl.DataFrame) -> Mask:

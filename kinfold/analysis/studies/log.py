@@ -23,7 +23,7 @@ from kinfold.analysis.traits.baskets import Baskets
 from kinfold.analysis.traits.conditions import draw_sample
 from kinfold.analysis.traits.habits import habit_conditions, habit_scales
 from kinfold.analysis.verdicts import count_outcomes
-from kinfold.cluster.trees import path_keys
+from kinfold.cluster.trees import name_keys
 from kinfold.notices import Notice
 from kinfold.tables.dates import day_number, to_date
 from kinfold.tables.prepared import Purchases
@@ -46,7 +46,7 @@ def study_log(
         check_as_of(options.churn, days)
         purchases = until(purchases, options.churn.as_of)
     history = read_history(purchases.lines, len(purchases.ids))
-    hashes = path_keys(purchases.ids.to_frame())[:, 0]
+    hashes = name_keys(purchases.ids)
     tested = np.argsort(hashes)[:_TESTED_CUSTOMERS]
 
     progress("segmenting, estimating risk", 0.25)
