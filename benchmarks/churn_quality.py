@@ -13,6 +13,7 @@ from benchmarks.reporting import DATA, print_table
 from benchmarks.table_quality import TABLES, peers_matrix, upload
 from kinfold.analysis.options import ChurnOptions, Options
 from kinfold.analysis.run import analyse
+from kinfold.tables.inputs import Inputs
 from kinfold.tables.schema import ColumnChoices
 
 SEEDS = 5
@@ -40,7 +41,7 @@ def measure_table(name: str, outcome_column: str | None, folder: Path) -> list[o
     splittable = np.count_nonzero(X, axis=0) >= 20
     figures = []
     for seed in range(SEEDS):
-        result = analyse(table, Options(columns=columns, seed=seed))
+        result = analyse(Inputs.of(table), Options(columns=columns, seed=seed))
         folds = StratifiedKFold(5, shuffle=True, random_state=seed)
         peers = (
             (HistGradientBoostingClassifier(random_state=seed), X[:, splittable]),
@@ -60,7 +61,7 @@ def measure_table(name: str, outcome_column: str | None, folder: Path) -> list[o
 def measure_log(name: str, products: str | None, horizon: int | None, folder: Path) -> list[object]:
     table = upload(DATA / "logs" / name, folder)
     catalogue = products and upload(DATA / "logs" / products, folder)
-    result = analyse(table, Options(churn=ChurnOptions(horizon_days=horizon)), catalogue)
+    result = analyse(Inputs.of(table, catalogue), Options(churn=ChurnOptions(horizon_days=horizon)))
     everyone, backtest = result.metrics.risk, result.metrics.backtest
     return [
         name,

@@ -20,8 +20,9 @@ from benchmarks.reporting import DATA, print_table
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
 from kinfold.analysis.scoring import score_table
-from kinfold.tables.customers import prepare_customers
-from kinfold.tables.read import read_table
+from kinfold.tables.importing.read import read_table
+from kinfold.tables.inputs import Inputs
+from kinfold.tables.prepare.customers import prepare_customers
 from kinfold.tables.schema import ColumnChoices, ReadOptions
 from kinfold.tables.table import Table
 
@@ -56,7 +57,7 @@ def upload(path: Path, folder: Path, rows: np.ndarray | None = None) -> Table:
 
 def peers_matrix(table: Table, options: Options) -> tuple[np.ndarray, np.ndarray]:
     """Standardised numbers and one-hot categories of the columns that a job uses; the outcome."""
-    used = analyse(table, options).options
+    used = analyse(Inputs.of(table), options).options
     customers = prepare_customers(table, used.columns, used.churn.label)
     numbers = pl.selectors.numeric()
     features = customers.features.with_columns((numbers - numbers.mean()) / numbers.std())
@@ -74,7 +75,7 @@ def measure(path: Path, outcome_column: str | None, folder: Path) -> np.ndarray:
         train, test = train_test_split(
             np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed
         )
-        result = analyse(upload(path, folder, train), options)
+        result = analyse(Inputs.of(upload(path, folder, train)), options)
         scored = score_table(result.model, upload(path, folder, test)).assignments
         keys = [*result.assignments["segment"], *scored["segment"]]
         fitted, placed = np.split(np.unique(keys, return_inverse=True)[1], [len(train)])

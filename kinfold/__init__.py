@@ -6,20 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kinfold.client import Client as Client
-    from kinfold.cluster.density_peaks import SnnDensityPeaks as SnnDensityPeaks
-    from kinfold.cluster.purtree import purtree_distance as purtree_distance
-    from kinfold.cluster.purtree_clustering import SnnPurTreeClustering as SnnPurTreeClustering
-    from kinfold.cluster.sdistance import s_distance as s_distance
-    from kinfold.cluster.spectral import SDistanceSpectralClustering as SDistanceSpectralClustering
+    from kinfold.cluster.purtree.density_peaks import SnnDensityPeaks as SnnDensityPeaks
+    from kinfold.cluster.purtree.distance import purtree_distance as purtree_distance
+    from kinfold.cluster.purtree.estimator import SnnPurTreeClustering as SnnPurTreeClustering
+    from kinfold.cluster.scs.estimator import (
+        SDistanceSpectralClustering as SDistanceSpectralClustering,
+    )
+    from kinfold.cluster.scs.sdistance import s_distance as s_distance
 
 # Loaded on first use: importing numba and scikit-learn takes longer than most commands run.
 _HOMES = {
     "Client": "kinfold.client",
-    "SDistanceSpectralClustering": "kinfold.cluster.spectral",
-    "SnnDensityPeaks": "kinfold.cluster.density_peaks",
-    "SnnPurTreeClustering": "kinfold.cluster.purtree_clustering",
-    "purtree_distance": "kinfold.cluster.purtree",
-    "s_distance": "kinfold.cluster.sdistance",
+    "SDistanceSpectralClustering": "kinfold.cluster.scs.estimator",
+    "SnnDensityPeaks": "kinfold.cluster.purtree.density_peaks",
+    "SnnPurTreeClustering": "kinfold.cluster.purtree.estimator",
+    "purtree_distance": "kinfold.cluster.purtree.distance",
+    "s_distance": "kinfold.cluster.scs.sdistance",
 }
 __all__ = list(_HOMES)
 

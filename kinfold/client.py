@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from kinfold import views
-from kinfold.analysis.results import Overview, Segment
+from kinfold.analysis.results import Flows, Overview, Segment
 from kinfold.errors import KinfoldError
 from kinfold.integrations import views as crm
 
@@ -168,8 +168,8 @@ class Client:
         path = _path("series", name, "history")
         return self._ask(views.History, "GET", path, {"customer_id": customer_id}).items
 
-    def transitions(self, job_id: str) -> views.Flows:
-        return self._ask(views.Flows, "GET", _path("jobs", job_id, "transitions"), {"limit": 1})
+    def transitions(self, job_id: str) -> Flows:
+        return self._ask(Flows, "GET", _path("jobs", job_id, "transitions"), {"limit": 1})
 
     def movers(self, job_id: str, **filters: str) -> Iterator[views.Mover]:
         """Who moved, such as `from_verdict="stable", to_verdict="churn"`."""

@@ -5,13 +5,14 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from kinfold.analysis.assignments import AssignmentView as AssignmentView
 from kinfold.analysis.options import Options
-from kinfold.analysis.results import Metrics, Segment, Status, Verdict
+from kinfold.analysis.results import Flows, Metrics, Route, Segment
 from kinfold.notices import Notice
 from kinfold.tables.schema import Profile
 
 Item = TypeVar("Item")
-Progress = Literal["queued", "running", "succeeded", "failed", "canceled"]
+WorkStatus = Literal["queued", "running", "succeeded", "failed", "canceled"]
 JobKind = Literal["segmentation", "scoring"]
 # PostgreSQL holds no NUL, and indexes no long text.
 Text = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
@@ -56,7 +57,7 @@ class Failure(BaseModel):
 class JobView(BaseModel):
     id: str
     kind: JobKind
-    status: Progress
+    status: WorkStatus
     stage: str | None = Field(description="What a running job is doing, for people to read.")
     progress: float = Field(description="From 0 to 1.")
     dataset_id: str
@@ -74,64 +75,14 @@ class JobView(BaseModel):
     finished_at: datetime | None
 
 
-class AssignmentView(BaseModel):
-    customer_id: str
-    segment: str
-    segment_name: str
-    verdict: Verdict = Field(description="The segment's verdict.")
-    churn_risk: float | None = Field(description="From 0 to 1; null without evidence.")
-    status: Status
-    previous_segment: str | None = Field(description="In the series' previous job.")
-    value: float | None = Field(description="Recurring revenue, or usual spend per horizon.")
-    reasons: list[str] | None = Field(
-        default=None, description="The main reasons for the risk; scored customers only."
-    )
-
-
 class ScoresView(BaseModel):
     items: list[AssignmentView] = Field(description="In order of first appearance.")
     warnings: list[Notice]
 
 
-Change = Literal["stayed", "moved", "joined", "left"]
-
-
-class Route(BaseModel):
-    """Joiners come from no segment; leavers go to none."""
-
-    from_segment: str | None
-    from_verdict: Verdict | None
-    to_segment: str | None
-    to_verdict: Verdict | None
-
-    @property
-    def change(self) -> Change:
-        if self.from_segment is None:
-            return "joined"
-        if self.to_segment is None:
-            return "left"
-        # A run without evidence has no verdicts, which is not a change in anybody.
-        verdicts = {self.from_verdict, self.to_verdict} - {"unknown"}
-        same = self.from_segment == self.to_segment and len(verdicts) < 2
-        return "stayed" if same else "moved"
-
-
-class Flow(Route):
-    customers: int
-
-
 class Mover(Route):
     customer_id: str
     churn_risk: float | None
-
-
-class Flows(BaseModel):
-    previous_job_id: str
-    stayed: int
-    moved: int = Field(description="In both jobs, with another segment or another verdict.")
-    joined: int
-    left: int = Field(description="In the previous job's file, but not in this one's.")
-    flows: list[Flow]
 
 
 class Transitions(Page[Mover], Flows):

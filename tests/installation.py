@@ -221,7 +221,7 @@ class Installation:
 
     def stalled_job(self, api, dataset_id):
         """A job that stays running until its child, also returned, is resumed or killed."""
-        child = eventually(lambda: self.processes("kinfold.service.computer"))[0]
+        child = eventually(lambda: self.processes("kinfold.service.jobs.child"))[0]
         with suppress(psutil.NoSuchProcess):
             child.suspend()
         job = api.submit(dataset_id)

@@ -3,9 +3,9 @@
 from celery import Celery, signals
 
 from kinfold.queue.broker import ANALYSIS, DELIVERY, task_name
-from kinfold.service import scheduling
 from kinfold.service.backend import Backend
-from kinfold.service.supervisor import Supervisor
+from kinfold.service.jobs import scheduling
+from kinfold.service.jobs.supervisor import Supervisor
 from kinfold.service.upkeep import Sweeper
 
 

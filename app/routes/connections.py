@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from kinfold.integrations.views import ConnectionChange, ConnectionRequest, ConnectionView
-from kinfold.service import connections
+from kinfold.service.connections import service as connections
 from kinfold.service.pages import Paging
 from kinfold.views import Page
 

@@ -4,7 +4,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from kinfold.service import datasets
+from kinfold.service.datasets import service as datasets
 from kinfold.service.pages import Paging
 from kinfold.tables.schema import ReadOptions
 from kinfold.views import DatasetView, Page, Text

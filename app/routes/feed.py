@@ -3,8 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from kinfold.integrations.views import Changes
-from kinfold.service import feed
-from kinfold.service.feed import FeedSelection
+from kinfold.service.series import feed
+from kinfold.service.series.feed import FeedSelection
 
 from ..deps import Id, Reader
 

@@ -3,8 +3,8 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
-from kinfold.service import jobs
-from kinfold.service.jobs import JobFilter
+from kinfold.service.jobs import service as jobs
+from kinfold.service.jobs.service import JobFilter
 from kinfold.views import JobRequest, JobView, Page
 
 from ..deps import NO_QUERY, Id, Once, Reader, Writer

@@ -2,7 +2,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from kinfold.report.render import policy
-from kinfold.service import report
+from kinfold.service.results import report
 
 from ..deps import Id, Reader
 from ..problems import documented

@@ -4,10 +4,10 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from kinfold.analysis.results import Overview, Segment
-from kinfold.service import assignments, segments, transitions
-from kinfold.service.assignments import CsvSelection, PagedSelection
-from kinfold.service.segments import Rename
-from kinfold.service.transitions import MoverSelection
+from kinfold.service.results import assignments, segments, transitions
+from kinfold.service.results.assignments import CsvSelection, PagedSelection
+from kinfold.service.results.segments import Rename
+from kinfold.service.results.transitions import MoverSelection
 from kinfold.views import AssignmentView, Page, Transitions
 
 from ..deps import Id, Reader, Writer

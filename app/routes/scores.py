@@ -1,7 +1,8 @@
 from fastapi import APIRouter, Response
 
-from kinfold.service import scoring, series
-from kinfold.service.scoring import ScoreRequest
+from kinfold.service.results import scoring
+from kinfold.service.results.scoring import ScoreRequest
+from kinfold.service.series import service as series
 from kinfold.views import JobView, ScoresView
 
 from ..deps import Admitted, Id, Once, require_write

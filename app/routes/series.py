@@ -3,8 +3,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from kinfold.analysis.results import Overview, Segment
-from kinfold.service import segments, series
-from kinfold.service.segments import Rename
+from kinfold.service.results import segments
+from kinfold.service.results.segments import Rename
+from kinfold.service.series import service as series
 from kinfold.views import History, SeriesList, SeriesView
 
 from ..deps import Id, Reader, Writer

@@ -4,9 +4,9 @@ from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
 from kinfold.integrations.views import FailedRecord, SyncRequest, SyncView
-from kinfold.service import syncs
 from kinfold.service.pages import Paging
-from kinfold.service.syncs import SyncFilter
+from kinfold.service.syncs import service as syncs
+from kinfold.service.syncs.service import SyncFilter
 from kinfold.views import Page
 
 from ..deps import NO_QUERY, Id, Once, Reader, Writer

@@ -9,9 +9,9 @@ from kinfold.integrations.views import (
     WebhookView,
     WebhookWithSecret,
 )
-from kinfold.service import webhooks
 from kinfold.service.pages import Paging
-from kinfold.service.webhooks import DeliveryFilter
+from kinfold.service.webhooks import service as webhooks
+from kinfold.service.webhooks.service import DeliveryFilter
 from kinfold.views import Page
 
 from ..deps import Id, Once, Reader, Writer

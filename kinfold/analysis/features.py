@@ -14,9 +14,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kinfold.notices import Notice
-from kinfold.tables.cells import categories, fold, parse_boolean
-from kinfold.tables.dates import day_number
-from kinfold.tables.prepared import Listed
+from kinfold.tables.prepare.prepared import Listed
+from kinfold.tables.values.cells import categories, fold, parse_boolean
+from kinfold.tables.values.dates import day_number
 
 Values = NDArray[np.float32]
 
@@ -27,6 +27,7 @@ RAREST_LEVEL = 0.001
 
 _MOSTLY_ANSWERS = 0.95
 _BLOCK_CELLS = 2**22
+_THINNED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,6 @@ class Encoder:
     # Categories that a series had earlier, kept so that they can come back with their codes.
     absent: tuple[Feature, ...] = ()
 
-    def following(self, previous: "Encoder") -> "Encoder":
-        """The same, remembering the categories of `previous` that it lacks."""
-        own = {one.name for one in self.features if one.kind == "category"}
-        earlier = (one for one in (*previous.absent, *previous.features) if one.kind == "category")
-        return replace(self, absent=tuple(one for one in earlier if one.name not in own))
-
     def own_day(self) -> int:
         """The day of the fitted file: its latest date, unless that is to come, as a renewal is."""
         today = day_number(date.today()) + 1  # in some time zone
@@ -122,6 +117,10 @@ class Encoder:
                 values = _canonical(np.array(listed, np.float32).T.copy())
         return values, [_unseen_notice(name, count) for name, count in unseen.items() if count]
 
+    def sampled_columns(self, values: Values) -> dict[str, Values]:
+        """The matrix by column name, `thinned`."""
+        return dict(zip((one.name for one in self.features), thinned(values).T, strict=True))
+
     def _from_frame(self, frame: pl.DataFrame, unseen: Counter[str]) -> Values:
         values = np.empty((frame.height, len(self.features)), np.float32)
         step = max(_BLOCK_CELLS // max(len(self.features), 1), 1)
@@ -135,22 +134,22 @@ class Encoder:
         return values
 
 
-def slot(name: str, kind: str) -> tuple[str, str]:
+def column_identity(name: str, kind: str) -> tuple[str, str]:
     """What makes a later run's column the same one. Yes and No may turn into 1 and 0."""
     return name, "number" if kind == "boolean" else kind
 
 
-def fit_encoder(features: pl.DataFrame, previous: Encoder | None = None) -> Encoder:
-    """Describe each column. Columns and categories that `previous` knew keep order and codes."""
-    known = {one.name: one for one in (*previous.features, *previous.absent)} if previous else {}
-    names = [name for name in known if name in features.columns]
-    names += [name for name in features.columns if name not in known]
-    return Encoder(tuple(_describe(features.get_column(name), known.get(name)) for name in names))
+def fit_encoder(features: pl.DataFrame, known: Encoder | None = None) -> Encoder:
+    """Describe each column. The columns and categories that `known` has keep order and codes."""
+    kept = {one.name: one for one in (*known.features, *known.absent)} if known else {}
+    names = [name for name in kept if name in features.columns]
+    names += [name for name in features.columns if name not in kept]
+    return Encoder(tuple(_describe(features.get_column(name), kept.get(name)) for name in names))
 
 
-def _describe(column: pl.Series, previous: Feature | None) -> Feature:
+def _describe(column: pl.Series, known: Feature | None) -> Feature:
     if column.dtype == pl.Boolean:
-        return previous if previous and previous.answers else Feature(column.name, "boolean")
+        return known if known and known.answers else Feature(column.name, "boolean")
     if column.dtype.is_numeric():
         return Feature(column.name, "number")
     if column.dtype == pl.Date:
@@ -158,12 +157,12 @@ def _describe(column: pl.Series, previous: Feature | None) -> Feature:
 
     counts = column.rename("level").drop_nulls().value_counts(name="rows")
     counts = counts.cast({"level": pl.String}).sort("rows", "level", descending=[True, False])
-    if previous and previous.kind == "boolean":
+    if known and known.kind == "boolean":
         answered = sum(rows for level, rows in counts.rows() if parse_boolean(level) is not None)
         if answered >= _MOSTLY_ANSWERS * column.count():
-            return previous
+            return known
     common = counts.filter(pl.col("rows") >= max(2, RAREST_LEVEL * len(column))).head(MAX_LEVELS)
-    inherited = previous or Feature(column.name, "category")
+    inherited = known or Feature(column.name, "category")
     added = [level for level in common["level"] if inherited.code(level) == OTHER]
     levels = (*inherited.levels, *added)[:MAX_LEVELS_IN_A_SERIES]
     rare = _checksums(set(counts["level"]).difference(levels))
@@ -235,3 +234,11 @@ def _unseen_notice(column: str, count: int) -> Notice:
         columns=[column],
         count=count,
     )
+
+
+def thinned(values: Values) -> Values:
+    """Rows enough to measure a histogram by, taken evenly from the whole file."""
+    if len(values) <= _THINNED_ROWS:
+        return values
+    # Not every nth row, which a file that repeats itself could fall in step with.
+    return values[np.sort(np.random.default_rng(0).integers(len(values), size=_THINNED_ROWS))]

@@ -1,34 +1,42 @@
 """The customer list as it is handed out: named, and safe to open in a spreadsheet."""
 
+from typing import Any
+
 import polars as pl
 
+from kinfold.analysis.assignments import FIELDS, Use, names_of
 from kinfold.analysis.results import Overview
 
-COLUMNS = (
-    "customer_id",
-    "segment",
-    "segment_name",
-    "verdict",
-    "churn_risk",
-    "status",
-    "previous_segment",
-    "value",
-)
+SegmentFields = dict[str, dict[str, str]]  # by key, the fields that come with a segment
+
+_ALL_NULL = dict.fromkeys(field.name for field in FIELDS)
 # Where a spreadsheet may begin a cell: some locales split on semicolons or tabs, quoted or not.
 _FORMULA_START = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"
 
 
-def labelled(assignments: pl.DataFrame, overview: Overview) -> pl.DataFrame:
-    """Add each customer's segment name and verdict, and put the columns in their public order."""
-    segments = overview.segments
-    key = pl.col("segment").cast(pl.String)
-    listed = assignments.with_columns(
-        segment_name=key.replace_strict({it.key: it.name for it in segments}),
-        verdict=key.replace_strict({it.key: it.verdict for it in segments}),
-    )
-    if "previous_segment" not in listed:
-        listed = listed.with_columns(previous_segment=pl.lit(None, pl.String))
-    return listed.select(*COLUMNS, pl.exclude(COLUMNS))
+def segment_fields(overview: Overview) -> SegmentFields:
+    return {it.key: {"segment_name": it.name, "verdict": it.verdict} for it in overview.segments}
+
+
+def items(assignments: pl.DataFrame, segments: SegmentFields) -> list[dict[str, Any]]:
+    """Rows with every field of `AssignmentView`."""
+    return [_ALL_NULL | row | segments[row["segment"]] for row in assignments.to_dicts()]
+
+
+def labelled(assignments: pl.DataFrame, overview: Overview, scored: bool = False) -> pl.DataFrame:
+    """The columns of the CSV file, in their public order. `scored` is for a scoring job."""
+    segments, columns = segment_fields(overview), []
+    for field in FIELDS:
+        if field.name in names_of(Use.SCORING_ONLY) and not scored:
+            continue
+        column = pl.col(field.name) if field.name in assignments else pl.lit(None, field.dtype)
+        if Use.OF_SEGMENT in field.uses:
+            by_key = {key: fields[field.name] for key, fields in segments.items()}
+            column = pl.col("segment").cast(pl.String).replace_strict(by_key)
+        elif field.dtype == pl.List:
+            column = column.list.join("; ")
+        columns.append(column.alias(field.name))
+    return assignments.select(columns)
 
 
 def to_csv(listed: pl.DataFrame, *, raw: bool = False, header: bool = True) -> bytes:

@@ -5,44 +5,45 @@ Nothing here loads numba or scikit-learn, so a request can be checked before it 
 
 import polars as pl
 
-from kinfold.analysis.inheritance import check_continues, inherit
 from kinfold.analysis.options import Algorithm, ChurnOptions, Options
-from kinfold.analysis.segmenting.params import LogParams, TableParams
+from kinfold.analysis.segments.params import LogParams, TableParams
 from kinfold.errors import InvalidInput
-from kinfold.tables.dates import to_date
-from kinfold.tables.log_source import Days, StoredLog
-from kinfold.tables.purchases import kept_lines
-from kinfold.tables.resolve import count_customers, feature_columns, resolve_columns
+from kinfold.tables.inputs import Inputs
+from kinfold.tables.prepare.log_source import Days, StoredLog
+from kinfold.tables.prepare.purchases import kept_lines
+from kinfold.tables.roles.resolve import count_customers, feature_columns, resolve_columns
 from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Table
+from kinfold.tables.values.dates import to_date
 
 MAX_SEGMENTS = 100
 MAX_DAYS_PAST_THE_LOG = 31
 
 
-def plan(
-    table: Table, options: Options, products: Table | None = None, previous: Options | None = None
-) -> Options:
-    """`previous` is what the series' last run used; it fills in what the caller left unset.
+def plan(inputs: Inputs, asked: Options) -> Options:
+    """The options that a first job will use, or the reason why it cannot run.
 
-    The analysis adds a log's horizon and day, and the columns that it finds to leak the outcome.
+    The analysis adds the day and the horizon, and the columns that it finds to leak the outcome.
     """
-    options = resolve(table, options, products, previous)
-    _check_enough_customers(table, options)
+    return check_ahead(inputs, resolve(inputs, asked))
+
+
+def check_ahead(inputs: Inputs, options: Options) -> Options:
+    """The checks of resolved options that read the rows, and that an analysis meets anyway."""
+    _check_enough_customers(inputs.main, options)
     if options.churn.as_of:
-        check_as_of(options.churn, kept_lines(StoredLog(table), options.columns).days)
+        check_as_of(options.churn, kept_lines(StoredLog(inputs.main), options.columns).days)
     return options
 
 
-def resolve(
-    table: Table, options: Options, products: Table | None, previous: Options | None
-) -> Options:
-    """`plan`, less the checks that read a whole log, which an analysis meets in its course."""
+def resolve(inputs: Inputs, options: Options) -> Options:
+    """Infer what the caller left out, and check what they gave against the columns."""
+    table = inputs.main
     if options.n_segments != "auto" and options.n_segments > MAX_SEGMENTS:
         raise InvalidInput("too_many_segments", f"Ask for at most {MAX_SEGMENTS} segments.")
-    if previous:
-        options = inherit(options, previous, table, products)
-    columns, positive = resolve_columns(table, options.columns, options.churn.positive, products)
+    columns, positive = resolve_columns(
+        table, options.columns, options.churn.positive, inputs.products
+    )
     algorithm = _algorithm(table, options.algorithm, columns)
     churn = _churn(table, columns, options.churn).model_copy(update={"positive": positive})
     resolved = Options(
@@ -52,8 +53,6 @@ def resolve(
         churn=churn,
         seed=options.seed,
     )
-    if previous:
-        check_continues(resolved, previous)
     params = (TableParams if algorithm == "sc-s" else LogParams).checked(options.params)
     return resolved.model_copy(update={"params": params.model_dump()})
 

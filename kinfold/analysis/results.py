@@ -1,15 +1,37 @@
 """What an analysis reports, in the form that is stored and served."""
 
 from datetime import date
+from enum import Enum
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from kinfold.analysis.segmenting.contract import SegmentQuality
+from kinfold.analysis.segments.contract import SegmentQuality
 
 Verdict = Literal["churn", "stable", "neutral", "unknown"]
 Status = Literal["active", "churned", "lapsed"]
 Basis = Literal["label", "backtest", "signals", "none"]
+
+
+class RiskKind(Enum):
+    """What a `churn_risk` is. Each value is the `basis` under which the API reports it."""
+
+    WITHIN_HORIZON = "backtest"  # the chance of leaving within the echoed horizon
+    NO_PERIOD = "label"  # the chance of being marked as having left, in no known period
+    RANK = "signals"  # an order from 0 to 1, and no chance
+    NONE = "none"
+
+    @property
+    def is_probability(self) -> bool:
+        return self in (RiskKind.WITHIN_HORIZON, RiskKind.NO_PERIOD)
+
+    @property
+    def is_rank(self) -> bool:
+        return self is RiskKind.RANK
+
+    @property
+    def has_horizon(self) -> bool:
+        return self is RiskKind.WITHIN_HORIZON
 
 
 class ChurnRate(BaseModel):
@@ -23,6 +45,10 @@ class ChurnRate(BaseModel):
     high: float | None
     lift: float | None
     basis: Basis
+
+    @property
+    def kind(self) -> RiskKind:
+        return RiskKind(self.basis)
 
 
 class Trait(BaseModel):
@@ -61,6 +87,14 @@ class Overview(BaseModel):
 
     segments: list[Segment]
     summary: dict[Verdict, VerdictSummary]
+
+    @property
+    def risk_kind(self) -> RiskKind:
+        return self.segments[0].churn.kind
+
+    @property
+    def has_verdicts(self) -> bool:
+        return any(segment.verdict != "unknown" for segment in self.segments)
 
 
 class Ranking(BaseModel):
@@ -154,3 +188,39 @@ class Metrics(SegmentQuality):
     changes: list[SegmentChange] = Field(default=[], description="Since the series' last run.")
     drift: list[ColumnDrift] = Field(default=[], description="Since the series' last run.")
     hindsight: Hindsight | None = None
+
+
+Change = Literal["stayed", "moved", "joined", "left"]
+
+
+class Route(BaseModel):
+    """Joiners come from no segment; leavers go to none."""
+
+    from_segment: str | None
+    from_verdict: Verdict | None
+    to_segment: str | None
+    to_verdict: Verdict | None
+
+    @property
+    def change(self) -> Change:
+        if self.from_segment is None:
+            return "joined"
+        if self.to_segment is None:
+            return "left"
+        # A run without evidence has no verdicts, which is not a change in anybody.
+        verdicts = {self.from_verdict, self.to_verdict} - {"unknown"}
+        same = self.from_segment == self.to_segment and len(verdicts) < 2
+        return "stayed" if same else "moved"
+
+
+class Flow(Route):
+    customers: int
+
+
+class Flows(BaseModel):
+    previous_job_id: str
+    stayed: int
+    moved: int = Field(description="In both jobs, with another segment or another verdict.")
+    joined: int
+    left: int = Field(description="In the previous job's file, but not in this one's.")
+    flows: list[Flow]

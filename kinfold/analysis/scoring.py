@@ -7,15 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from kinfold.analysis.drift import drift_notices, find_drift
+from kinfold.analysis.assignments import assignment_frame
 from kinfold.analysis.model import Model
-from kinfold.analysis.reasons import Reasons
-from kinfold.analysis.studies.contract import Placed
-from kinfold.analysis.studies.table_scorer import TableScorer
+from kinfold.analysis.series.drift import drift_notices, find_drift
 from kinfold.notices import Notice
-from kinfold.tables.matched import OtherTable
-from kinfold.tables.prepared import Customers, Purchases
-from kinfold.tables.records import Record
+from kinfold.tables.prepare.matched import OtherTable
+from kinfold.tables.prepare.records import Record
 from kinfold.tables.table import Table
 
 
@@ -23,22 +20,12 @@ from kinfold.tables.table import Table
 class Scores:
     """Like a result's assignments, with a list of `reasons` for each customer."""
 
-    placed: Placed
-    keys: tuple[str, ...]
-    reasons: Reasons
+    assignments: pl.DataFrame
     warnings: list[Notice]
-
-    @property
-    def assignments(self) -> pl.DataFrame:
-        return self.placed.assignments(self.keys).with_columns(self.reasons.column())
-
-    def rows(self) -> list[dict[str, Any]]:
-        both = zip(self.placed.rows(self.keys), self.reasons.lists(), strict=True)
-        return [row | {"reasons": reasons} for row, reasons in both]
 
 
 def score_records(model: Model, records: Sequence[Record], as_of: date | None = None) -> Scores:
-    """Each record is a customer for a model of a table, and a purchase line for one of a log."""
+    """Each record is like a row of the fitted table: a customer, or a purchase line."""
     return _score(model, model.reader.from_records(records), [], as_of)
 
 
@@ -49,19 +36,11 @@ def score_table(model: Model, table: Table, as_of: date | None = None) -> Scores
 
 def check_table(model: Model, table: Table) -> None:
     """Refuse a dataset that lacks a column, without reading it."""
-    OtherTable(table, model.reader.fitted).require(model.reader.needed)
+    OtherTable(table, model.columns).require(model.reader.needed)
 
 
-def _score(
-    model: Model, read: Customers[Any] | Purchases, imported: list[Notice], as_of: date | None
-) -> Scores:
-    scorer = model.scorer
-    if isinstance(scorer, TableScorer):
-        assert isinstance(read, Customers)
-        placed, reasons = scorer.score(read, as_of)
-    else:
-        assert isinstance(read, Purchases)
-        placed, reasons = scorer.score(read, model.options.columns, as_of)
-    drift = drift_notices(find_drift(model.spreads, placed.watched))
-    warnings = imported + placed.notices + drift
-    return Scores(placed, model.keys, reasons, warnings)
+def _score(model: Model, rows: Any, imported: list[Notice], as_of: date | None) -> Scores:
+    scored = model.scorer.score(rows, model.options, as_of)
+    drift = drift_notices(find_drift(model.histograms, scored.watched))
+    assignments = assignment_frame(scored.ids, scored.labels, model.keys, scored.columns)
+    return Scores(assignments, imported + scored.notices + drift)

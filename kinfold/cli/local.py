@@ -12,7 +12,8 @@ from kinfold.analysis.plan import plan
 from kinfold.cli import screen
 from kinfold.report.findings import Findings
 from kinfold.report.render import render
-from kinfold.tables.read import read_table
+from kinfold.tables.importing.read import read_table
+from kinfold.tables.inputs import Inputs
 from kinfold.tables.schema import ReadOptions
 
 _READING_ENDS = 0.15
@@ -33,7 +34,8 @@ def analyse_file(
         if products_file:
             catalogue = ReadOptions(kind="products", encoding=reading.encoding)
             products = read_table(products_file, catalogue, Path(scratch, "products.parquet"))
-        plan(table, options, products)  # refuses before the slow imports
+        inputs = Inputs.of(table, products)
+        plan(inputs, options)  # refuses before the slow imports
 
         progress("loading", _READING_ENDS)
         from kinfold.analysis.run import analyse
@@ -41,9 +43,8 @@ def analyse_file(
 
         with on_compile(screen.say_compiling):
             result = analyse(
-                table,
+                inputs,
                 options,
-                products,
                 progress=lambda stage, done: progress(
                     stage, _READING_ENDS + done * (1 - _READING_ENDS)
                 ),

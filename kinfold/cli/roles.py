@@ -78,8 +78,8 @@ def serve(
     _ = backend.secret_key  # refuses now if there is none, or makes it before any worker asks
     backend.sweep_scratch()
     _exit_in_order_on_signals()
-    crew = import_module("kinfold.workers.crew").crew
-    with crew(QUEUES) if backend.settings.embedded else nullcontext():
+    pool = import_module("kinfold.workers.pool").pool
+    with pool(QUEUES) if backend.settings.embedded else nullcontext():
         api = import_module("kinfold.app.main")
         shown_host = f"[{host}]" if ":" in host else host
         print(f"kinfold is at http://{shown_host}:{listener.getsockname()[1]}", flush=True)
@@ -111,7 +111,7 @@ def worker(
 
         alive = live_workers(open_backend(None), socket.gethostname())
         raise typer.Exit(not all(alive[name] for name in ([queue] if queue else QUEUES)))
-    workers = import_module("kinfold.workers.crew")
+    workers = import_module("kinfold.workers.pool")
     if with_parent:
         workers.stop_with_parent()
         backend = Backend(load_settings())
@@ -128,7 +128,7 @@ def worker(
         import_module("kinfold.workers.main").run_worker(backend, queue)
         return
     _exit_in_order_on_signals()
-    with workers.crew(QUEUES):
+    with workers.pool(QUEUES):
         threading.Event().wait()
 
 

@@ -53,7 +53,7 @@ def _figures(segment: Segment) -> str:
     parts = [f"{segment.size:,} customers ({segment.share:.0%})", f"{segment.active:,} active"]
     churn = segment.churn
     if churn.rate is not None and churn.low is not None and churn.high is not None:
-        measure = "warning score" if churn.basis == "signals" else "churn"
+        measure = "warning score" if churn.kind.is_rank else "churn"
         parts.append(f"{measure} {churn.rate:.0%} ({churn.low:.0%} to {churn.high:.0%})")
     if segment.value_at_risk is not None:
         parts.append(f"{amount(segment.value_at_risk)} at stake")

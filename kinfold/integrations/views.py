@@ -1,16 +1,20 @@
 """The API's documents for webhooks, CRM connections, syncs and the feed."""
 
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from kinfold.analysis.assignments import Use, names_of
 from kinfold.tables.schema import Strict
-from kinfold.views import AssignmentView, Failure, Progress, SeriesName, Text
+from kinfold.views import AssignmentView, Failure, SeriesName, Text, WorkStatus
 
 EventType = Literal["job.succeeded", "job.failed", "sync.succeeded", "sync.failed"]
 Provider = Literal["hubspot", "salesforce"]
-SyncedValue = Literal["segment", "segment_name", "verdict", "churn_risk", "previous_segment"]
+if TYPE_CHECKING:
+    SyncedValue = str
+else:
+    SyncedValue = Literal[names_of(Use.SYNCED)]
 
 Url = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=r"^\S+$")]
 Secret = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]{1,4000}$")]
@@ -67,7 +71,7 @@ class Attempt(BaseModel):
 
 class DeliveryView(BaseModel):
     id: str = Field(description="The `webhook-id` header, the same on every attempt.")
-    status: Progress
+    status: WorkStatus
     event: Event
     attempts: list[Attempt] = Field(description="The latest fifty, oldest first.")
     next_attempt_at: datetime | None
@@ -156,7 +160,7 @@ class SyncView(BaseModel):
     dry_run: bool
     resend: bool
     overwrite_newer: bool
-    status: Progress
+    status: WorkStatus
     total: int = Field(description="At the end, `succeeded` + `failed` + `unchanged`.")
     succeeded: int = Field(description="Written; in a dry run, ready to be written.")
     failed: int

@@ -35,14 +35,14 @@ def headline(overview: Overview) -> str:
     segments, leaving = overview.segments, overview.summary["churn"]
     customers = counted(sum(segment.size for segment in segments), "customer")
     grouped = f"{customers} fall into {_segments(len(segments))}"
-    if all(segment.verdict == "unknown" for segment in segments):
+    if not overview.has_verdicts:
         return f"{grouped}, but the data does not show who is leaving."
     if not leaving.segments:
         return f"{grouped}, and no segment is leaving clearly faster than the rest."
     if not leaving.active:
         return f"{grouped}, and everyone in the churning ones has already left."
     who = f"{counted(leaving.active, 'active customer')} {'is' if leaving.active == 1 else 'are'}"
-    if segments[0].churn.basis == "signals":
+    if overview.risk_kind.is_rank:
         return f"{who} in {_segments(len(leaving.segments))} with the most signs of leaving."
     worth = f", with {amount(leaving.value_at_risk)} at stake" if leaving.value_at_risk else ""
     return f"{who} at risk in {_segments(len(leaving.segments), 'churning segment')}{worth}."

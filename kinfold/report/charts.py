@@ -8,9 +8,9 @@ from math import ceil
 from statistics import median
 from typing import TypeVar
 
-from kinfold.analysis.pictures import HeatMap, Point
+from kinfold.analysis.describe.baskets import Branch
+from kinfold.analysis.describe.pictures import HeatMap, Point
 from kinfold.analysis.results import Segment, Verdict
-from kinfold.analysis.traits.baskets import Branch
 
 Value = TypeVar("Value")
 
@@ -45,7 +45,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Cloud:
+class SegmentDots:
     """A segment's sampled customers. `label` is None where its key would cover another's."""
 
     key: str
@@ -71,7 +71,7 @@ def rate_ticks(segments: Iterable[Segment]) -> list[float]:
     return [step * count for count in range(max(ceil(highest / step), 1) + 1)]
 
 
-def clouds(points: list[Point], marked: dict[str, Mark]) -> tuple[list[Cloud], float]:
+def clouds(points: list[Point], marked: dict[str, Mark]) -> tuple[list[SegmentDots], float]:
     """The customer map, and its height."""
     wide, tall = (max(values) or 1 for values in zip(*((it.x, it.y) for it in points), strict=True))
     scale = min(MAP_WIDTH / wide, _MAP_HEIGHT / tall)
@@ -79,7 +79,7 @@ def clouds(points: list[Point], marked: dict[str, Mark]) -> tuple[list[Cloud], f
     places = defaultdict(list)
     for point in points:
         places[point.segment].append((margin + point.x * scale, point.y * scale))
-    found: list[Cloud] = []
+    found: list[SegmentDots] = []
     for key in filter(places.__contains__, marked):
         x, y = (round(median(values), 1) for values in zip(*places[key], strict=True))
         crowded = any(
@@ -88,7 +88,7 @@ def clouds(points: list[Point], marked: dict[str, Mark]) -> tuple[list[Cloud], f
             if it.label
         )
         path = "".join(f"M{x:.1f} {y:.1f}{marked[key].shape}" for x, y in places[key])
-        found.append(Cloud(key, path, None if crowded else (x, y)))
+        found.append(SegmentDots(key, path, None if crowded else (x, y)))
     return found, round(tall * scale)
 
 

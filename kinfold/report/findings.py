@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from kinfold.analysis.describe.pictures import Pictures
 from kinfold.analysis.options import Options
-from kinfold.analysis.pictures import Pictures
-from kinfold.analysis.results import Basis, Metrics, Overview, Segment
+from kinfold.analysis.results import Flow, Flows, Metrics, Overview, RiskKind, Segment
 from kinfold.notices import Notice
 from kinfold.report.answer import ranked
-from kinfold.views import Flow, Flows
 
 # Whoever reads only the answer must not miss these.
 _CAVEATS = {
@@ -53,8 +52,8 @@ class Findings:
         return {segment.key: segment for segment in ranked(self.overview)}
 
     @property
-    def basis(self) -> Basis:
-        return self.overview.segments[0].churn.basis
+    def risk(self) -> RiskKind:
+        return self.overview.risk_kind
 
     @property
     def is_log(self) -> bool:
@@ -62,7 +61,7 @@ class Findings:
 
     @property
     def has_verdicts(self) -> bool:
-        return any(segment.verdict != "unknown" for segment in self.overview.segments)
+        return self.overview.has_verdicts
 
     @property
     def caveats(self) -> list[Notice]:

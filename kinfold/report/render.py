@@ -9,7 +9,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from kinfold.analysis.traits.wording import percent, sentence
+from kinfold.analysis.describe.wording import percent, sentence
 from kinfold.notices import Notice
 from kinfold.report import answer, charts
 from kinfold.report.findings import Findings

@@ -99,6 +99,6 @@ class Tenant:
     def writing(self) -> Iterator[Scope]:
         """A tenant's changes take turns, so quotas, idempotency and job order need no retries."""
         with self.backend.db.writing() as session:
-            turn = select(models.Tenant.pk).where(models.Tenant.pk == self.pk)
+            turn = select(models.TenantRow.pk).where(models.TenantRow.pk == self.pk)
             session.execute(turn.with_for_update(key_share=True))
             yield Scope(session, self.pk)

@@ -19,8 +19,9 @@ from sqlalchemy import Select, exists, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from kinfold import logs
-from kinfold.service import delivering, syncing
 from kinfold.service.backend import Backend
+from kinfold.service.syncs import worker as sync_worker
+from kinfold.service.webhooks import worker as webhook_worker
 from kinfold.store import leases
 from kinfold.store.database import clock
 from kinfold.store.leases import Lease, Row
@@ -48,8 +49,10 @@ class Dispatcher:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._lanes: list[_Lane[Any]] = [
-            _Lane(Delivery, delivering.runnable(), delivering.run, delivering.PER_WORKER),
-            _Lane(Sync, syncing.runnable(), syncing.run, syncing.PER_WORKER),
+            _Lane(
+                Delivery, webhook_worker.runnable(), webhook_worker.run, webhook_worker.PER_WORKER
+            ),
+            _Lane(Sync, sync_worker.runnable(), sync_worker.run, sync_worker.PER_WORKER),
         ]
         self._stopping = False
         self._loop = asyncio.new_event_loop()

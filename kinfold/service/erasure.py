@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterable
 
 from kinfold.queue.broker import ANALYSIS
-from kinfold.service import datasets, jobs, scheduling, storage
+from kinfold.service import storage
 from kinfold.service.backend import Tenant
-from kinfold.service.models import load_model, stage_model
+from kinfold.service.datasets import service as datasets
+from kinfold.service.jobs import scheduling
+from kinfold.service.jobs import service as jobs
+from kinfold.service.jobs.models import load_model, stage_model
 from kinfold.store import synced
 from kinfold.store.models import Assignment, Dataset, Job
 from kinfold.store.outgoing import Sync

@@ -37,7 +37,7 @@ def _digest(key: str) -> str:
 def _tenant_pk(session: Session, name: str) -> int:
     insert = text("INSERT INTO tenants (name) VALUES (:name) ON CONFLICT DO NOTHING")
     session.execute(insert, {"name": name})
-    return session.scalars(select(models.Tenant.pk).where(models.Tenant.name == name)).one()
+    return session.scalars(select(models.TenantRow.pk).where(models.TenantRow.name == name)).one()
 
 
 class Keyring:
@@ -96,7 +96,7 @@ def create_first(backend: Backend) -> str | None:
 def every_key(backend: Backend) -> list[tuple[ApiKey, str]]:
     """Each key with its tenant's name."""
     with backend.db.reading() as session:
-        query = select(ApiKey, models.Tenant.name).join(models.Tenant).order_by(ApiKey.pk)
+        query = select(ApiKey, models.TenantRow.name).join(models.TenantRow).order_by(ApiKey.pk)
         return [(key, tenant) for key, tenant in session.execute(query)]
 
 

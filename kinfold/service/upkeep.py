@@ -12,8 +12,11 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from kinfold.errors import Conflict, NotFound
-from kinfold.service import datasets, jobs, outbox, scheduling, storage
+from kinfold.service import outbox, storage
 from kinfold.service.backend import Backend, Tenant
+from kinfold.service.datasets import service as datasets
+from kinfold.service.jobs import scheduling
+from kinfold.service.jobs import service as jobs
 from kinfold.store.base import now
 from kinfold.store.database import clock
 from kinfold.store.models import Dataset, Heartbeat, Job

@@ -11,7 +11,8 @@ from kinfold import samples
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
 from kinfold.analysis.scoring import score_records
-from kinfold.tables.read import read_table
+from kinfold.tables.importing.read import read_table
+from kinfold.tables.inputs import Inputs
 from kinfold.tables.schema import ReadOptions
 
 
@@ -19,7 +20,9 @@ def _rehearse(sample: Callable[[int], pl.DataFrame], scratch: Path) -> None:
     rows = sample(500)
     rows.write_csv(scratch / "sample.csv")
     table = read_table(scratch / "sample.csv", ReadOptions(), scratch / "sample.parquet")
-    score_records(analyse(table, Options()).model, rows.head(1).cast(pl.String).to_dicts())
+    score_records(
+        analyse(Inputs.of(table), Options()).model, rows.head(1).cast(pl.String).to_dicts()
+    )
 
 
 REHEARSALS = (partial(_rehearse, samples.customer_table), partial(_rehearse, samples.purchase_log))

@@ -6,24 +6,18 @@ from typing import Any
 import polars as pl
 from sqlalchemy import ColumnElement
 
+from kinfold.analysis.assignments import STORED
 from kinfold.store.models import Assignment, Job
 from kinfold.store.scope import Scope
 
 BATCH_ROWS = 50_000
 _SORTED_ROWS = 200_000
+_LISTS = [field.name for field in STORED if field.dtype == pl.List]  # each is stored as one text
+_BETWEEN_ITEMS = "\x1f"
 SCHEMA = pl.Schema(
-    {
-        "position": pl.Int64(),
-        "customer_id": pl.String(),
-        "segment": pl.String(),
-        "churn_risk": pl.Float64(),
-        "status": pl.String(),
-        "value": pl.Float64(),
-        "previous_segment": pl.String(),
-        "reasons": pl.String(),
-    }
+    {"position": pl.Int64()}
+    | {field.name: pl.String() if field.name in _LISTS else field.dtype for field in STORED}
 )
-_BETWEEN_REASONS = "\x1f"
 
 
 def write(scope: Scope, job_pk: int, assignments: pl.DataFrame) -> None:
@@ -31,11 +25,10 @@ def write(scope: Scope, job_pk: int, assignments: pl.DataFrame) -> None:
     rows = assignments.with_row_index("position").with_columns(
         job_pk=pl.lit(job_pk), tenant_pk=pl.lit(scope.tenant_pk)
     )
-    if "reasons" in rows:
-        reasons = pl.col("reasons")
-        rows = rows.with_columns(
-            pl.when(reasons.list.len() > 0).then(reasons.list.join(_BETWEEN_REASONS))
-        )
+    lists = [pl.col(name) for name in _LISTS if name in rows]
+    rows = rows.with_columns(
+        pl.when(items.list.len() > 0).then(items.list.join(_BETWEEN_ITEMS)) for items in lists
+    )
     target = f"{Assignment.__tablename__} ({', '.join(rows.columns)})"
     connection = scope.session.connection()
     if connection.dialect.name == "sqlite":
@@ -67,7 +60,7 @@ def _fetch(scope: Scope, job: Job, *conditions: ColumnElement[bool], most: int) 
 
 def _frame(rows: list[Any]) -> pl.DataFrame:
     frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
-    return frame.with_columns(frame["reasons"].str.split(_BETWEEN_REASONS))
+    return frame.with_columns(frame[name].str.split(_BETWEEN_ITEMS) for name in _LISTS)
 
 
 def read(

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Index, MetaD
 from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column
 from sqlalchemy.types import TypeDecorator
 
-from kinfold.views import Progress
+from kinfold.views import WorkStatus
 
 UNFINISHED = ("queued", "running")
 Document = dict[str, Any]
@@ -43,7 +43,7 @@ class Base(DeclarativeBase):
         str: Text,
         float: Double,
         datetime: Moment,
-        Progress: Text,
+        WorkStatus: Text,
         Document: JSON(none_as_null=True),
         list[Document]: JSON(none_as_null=True),
     }
@@ -91,7 +91,7 @@ class Work(Resource):
 
     __abstract__ = True
 
-    status: Mapped[Progress] = mapped_column(default="queued", index=True)
+    status: Mapped[WorkStatus] = mapped_column(default="queued", index=True)
     attempt: Mapped[int] = mapped_column(default=0)
     setbacks: Mapped[int] = mapped_column(default=0)
     # By the database's clock. Queued: not to start before. Running: when the lease runs out.

@@ -1,15 +1,18 @@
 """The tables of the main job."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import Double, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from kinfold.analysis.assignments import STORED
 from kinfold.store.base import Base, Document, Owned, Resource, Work
+from kinfold.tables.inputs import TableRole
 from kinfold.views import JobKind
 
 
-class Tenant(Base):
+class TenantRow(Base):
     __tablename__ = "tenants"
 
     pk: Mapped[int] = mapped_column(primary_key=True)
@@ -74,6 +77,19 @@ class Job(Work):
     pictures: Mapped[Document | None] = mapped_column(deferred=True)
     model_blob: Mapped[str | None]
 
+    @property
+    def inputs(self) -> list[tuple[TableRole, str]]:
+        """The role and id of each dataset that the job reads."""
+        return input_ids(self.dataset_id, self.products_dataset_id)
+
+
+def input_ids(dataset_id: str, products_dataset_id: str | None) -> list[tuple[TableRole, str]]:
+    named: list[tuple[TableRole, str | None]] = [
+        ("main", dataset_id),
+        ("products", products_dataset_id),
+    ]
+    return [(role, id) for role, id in named if id]
+
 
 class Assignment(Owned):
     """No foreign keys: checking them row by row would take longer than writing the rows."""
@@ -89,12 +105,17 @@ class Assignment(Owned):
     position: Mapped[int] = mapped_column(primary_key=True)
     tenant_pk: Mapped[int] = mapped_column()
     customer_id: Mapped[str] = mapped_column(Text().with_variant(Text(collation="C"), "postgresql"))
-    segment: Mapped[str]
-    churn_risk: Mapped[float | None]
-    status: Mapped[str]
-    value: Mapped[float | None]
-    previous_segment: Mapped[str | None]
-    reasons: Mapped[str | None]
+    if TYPE_CHECKING:  # those of the declared fields that queries name
+        segment: Mapped[str]
+        churn_risk: Mapped[float | None]
+        status: Mapped[str]
+        previous_segment: Mapped[str | None]
+
+
+for _field in STORED:
+    if not hasattr(Assignment, _field.name):
+        _type = Double() if _field.dtype.is_float() else Text()
+        setattr(Assignment, _field.name, mapped_column(_type, nullable=_field.nullable))
 
 
 class LooseBlob(Base):

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
-from kinfold.tables.cells import own_categorical, text
-from kinfold.tables.names import by_comparable, comparable
+from kinfold.tables.roles.names import by_comparable, comparable
 from kinfold.tables.schema import Column, Profile, Role
+from kinfold.tables.values.cells import own_categorical, text
 
 LINE = "line"
 NAMED_LINES = 20

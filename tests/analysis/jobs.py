@@ -6,10 +6,12 @@ from itertools import count
 
 import polars as pl
 
-from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
-from kinfold.tables.read import read_table
+from kinfold.analysis.saved.archive import load_model, save_model
+from kinfold.analysis.series.series import Series
+from kinfold.tables.importing.read import read_table
+from kinfold.tables.inputs import Inputs
 from kinfold.tables.schema import ReadOptions
 
 
@@ -27,19 +29,20 @@ class Jobs:
         """Every result must also survive strict JSON."""
         table = self.table(source, kind=kind)
         products = None if products is None else self.table(products)
-        result = analyse(table, Options(**options), products, previous and reopened(previous.model))
+        series = Series(previous and reopened(previous.model))
+        result = analyse(Inputs.of(table, products), Options(**options), series)
         for part in (result.overview, result.metrics, result.pictures):
             json.dumps(part.model_dump(), allow_nan=False, default=str)
         return result
 
 
 def saved(model):
-    model.save(file := io.BytesIO())
+    save_model(model, file := io.BytesIO())
     return file.getvalue()
 
 
 def reopened(model):
-    return Model.load(io.BytesIO(saved(model)))
+    return load_model(io.BytesIO(saved(model)))
 
 
 def codes(result):

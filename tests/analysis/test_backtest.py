@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinfold.analysis.evidence import backtest
-from kinfold.analysis.evidence.activity import MEASURES, read_history
-from kinfold.tables.dates import day_number
-from kinfold.tables.prepared import Lines
+from kinfold.analysis.forecast import backtest
+from kinfold.analysis.timelines.orders.history import MEASURES, read_history
+from kinfold.tables.prepare.prepared import Lines
+from kinfold.tables.values.dates import day_number
 from tests.analysis.jobs import codes, shuffled, verdicts
 
 LINES = st.lists(

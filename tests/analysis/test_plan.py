@@ -5,10 +5,18 @@ import polars as pl
 import pytest
 
 from kinfold.analysis.options import Options
-from kinfold.analysis.plan import plan
+from kinfold.analysis.plan import check_ahead, resolve
 from kinfold.analysis.run import analyse
+from kinfold.analysis.series.options import resolve_next
 from kinfold.errors import InvalidInput
+from kinfold.tables.inputs import Inputs
 from tests.analysis.jobs import codes
+
+
+def plan(table, options, previous=None):
+    inputs = Inputs.of(table)
+    resolved = resolve_next(inputs, options, previous) if previous else resolve(inputs, options)
+    return check_ahead(inputs, resolved)
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +50,7 @@ def tables(jobs, customers, purchases):
     ],
 )
 def test_plan_and_analysis_refuse_alike(tables, name, options, code):
-    for step in (plan, analyse):
+    for step in (plan, lambda table, options: analyse(Inputs.of(table), options)):
         with pytest.raises(InvalidInput) as refusal:
             step(tables[name], Options(**options))
         assert refusal.value.code == code
@@ -50,10 +58,10 @@ def test_plan_and_analysis_refuse_alike(tables, name, options, code):
 
 @pytest.mark.parametrize("name", ["table", "log"])
 def test_the_echo_is_a_request_for_the_same_result(tables, name):
-    result = analyse(tables[name], Options())
+    result = analyse(Inputs.of(tables[name]), Options())
     echo = Options.model_validate_json(result.options.model_dump_json())
     assert plan(tables[name], echo) == result.options
-    assert analyse(tables[name], echo).assignments.equals(result.assignments)
+    assert analyse(Inputs.of(tables[name]), echo).assignments.equals(result.assignments)
 
 
 def test_a_series_keeps_the_choices_that_the_caller_does_not_make_again(tables):
@@ -95,7 +103,7 @@ def test_planning_loads_no_heavy_library():
 @pytest.mark.parametrize("name", ["table", "log"])
 def test_progress_only_rises(tables, name):
     shares = []
-    analyse(tables[name], Options(), progress=lambda stage, done: shares.append(done))
+    analyse(Inputs.of(tables[name]), Options(), progress=lambda stage, done: shares.append(done))
     assert shares == sorted(set(shares))
     assert len(shares) >= 5
     assert shares[-1] < 1

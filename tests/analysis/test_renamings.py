@@ -135,6 +135,6 @@ def test_choices_follow_their_columns(jobs, customers):
     assert jobs.run(frame.rename(new), previous=second).options == second.options
 
 
-def test_strangers_witness_nothing(jobs, customers, table_result):
+def test_other_customers_show_no_renaming(jobs, customers, table_result):
     others = customers.with_columns(customer_id="X" + ID).rename({"age": "years"})
     assert "renamed" not in codes(jobs.run(others, previous=table_result))

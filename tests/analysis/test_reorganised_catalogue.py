@@ -61,11 +61,14 @@ def test_new_products_follow_their_renamed_department(jobs, purchases, log_resul
     second, plain = (
         jobs.run(it, previous=log_result) for it in (launched.with_columns(RENAMED), launched)
     )
-    assert second.model.scorer.filed.sort(pl.all()).equals(plain.model.scorer.paths)
+    assert second.model.scorer.mapped_paths.sort(pl.all()).equals(plain.model.scorer.paths)
 
     lines = purchases.filter(ID < "C00000020").with_columns(product_id="Y" + PRODUCT)
     scores = score_records(second.model, lines.with_columns(RENAMED).to_dicts())
-    assert scores.rows() == score_records(plain.model, lines.to_dicts()).rows()
+    assert (
+        scores.assignments.to_dicts()
+        == score_records(plain.model, lines.to_dicts()).assignments.to_dicts()
+    )
 
 
 def test_the_product_file_may_be_reorganised_too(jobs, purchases):
@@ -139,7 +142,7 @@ def test_a_product_without_a_category_takes_the_one_that_it_gets_later(jobs, pur
     listed = pl.when(PRODUCT.min() != PRODUCT).then(pl.col("department", "category"))
     first = jobs.run(purchases.with_columns(listed))
     assert "blank_levels" in codes(first)
-    assert jobs.run(purchases, previous=first).model.scorer.filed is None
+    assert jobs.run(purchases, previous=first).model.scorer.mapped_paths is None
 
 
 def test_a_known_department_may_gain_a_category_that_another_has(jobs, purchases):

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
-from kinfold.analysis.evidence.ranking import Ranked
-from kinfold.analysis.risk.binning import fit_edges, to_bins
-from kinfold.analysis.risk.kernels import DEPTH
-from kinfold.analysis.risk.logistic import sigmoid
-from kinfold.analysis.risk.model import FOLDS, fit_risk
+from kinfold.analysis.forecast.learner.binning import fit_edges, to_bins
+from kinfold.analysis.forecast.learner.kernels import DEPTH
+from kinfold.analysis.forecast.learner.logistic import sigmoid
+from kinfold.analysis.forecast.learner.model import FOLDS, fit_risk
+from kinfold.analysis.forecast.ranking import Ranked
 from kinfold.cluster.landmarks import hash_rows
 
 CATEGORICAL = np.array([False, False, False, True, False])

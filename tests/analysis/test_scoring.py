@@ -8,8 +8,8 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 
-from kinfold.analysis import archive
-from kinfold.analysis.model import Model
+from kinfold.analysis.saved import archive
+from kinfold.analysis.saved.archive import load_model
 from kinfold.analysis.scoring import check_table, score_records, score_table
 from kinfold.errors import InvalidInput, Misconfigured
 from kinfold.samples import customer_table, purchase_log
@@ -17,9 +17,9 @@ from tests.analysis.jobs import codes, reopened, saved
 
 SCORE_ELSEWHERE = """
 import json, sys
-from kinfold.analysis.model import Model
+from kinfold.analysis.saved.archive import load_model
 from kinfold.analysis.scoring import score_records
-model = Model.load(open(sys.argv[1], "rb"))
+model = load_model(open(sys.argv[1], "rb"))
 print(json.dumps(score_records(model, json.load(sys.stdin)).assignments.to_dicts()))
 """
 
@@ -39,7 +39,6 @@ def test_fitted_customers_get_their_own_results_again(jobs, fitted):
     from_records = score_records(model, records(frame))
     assert from_records.assignments.drop("reasons").equals(result.assignments)
     assert from_records.warnings == []
-    assert from_records.rows() == from_records.assignments.to_dicts()
     from_table = score_table(model, jobs.table(frame.select(reversed(frame.columns))))
     assert from_table.assignments.equals(from_records.assignments)
 
@@ -87,7 +86,6 @@ def test_without_evidence_there_are_segments_but_no_risks_or_reasons(jobs, custo
     table = customers.head(200).drop("churn")
     scores = score_records(reopened(jobs.run(table).model), records(table.head(2)))
     scored = scores.assignments
-    assert scores.rows() == scored.to_dicts()
     assert scored.select("churn_risk", "reasons").rows() == [(None, []), (None, [])]
     assert scored["segment"].is_not_null().all()
 
@@ -126,9 +124,9 @@ def test_the_spelling_of_a_category_changes_no_score(jobs, fitted):
     frame, result = fitted
     frame, column = frame.head(300), "contract" if "plan" in frame else "category"
     shouted = frame.with_columns(" " + pl.col(column).str.to_uppercase())
-    plain = score_records(result.model, records(frame)).rows()
-    assert score_records(result.model, records(shouted)).rows() == plain
-    assert score_table(result.model, jobs.table(shouted)).rows() == plain
+    plain = score_records(result.model, records(frame)).assignments.to_dicts()
+    assert score_records(result.model, records(shouted)).assignments.to_dicts() == plain
+    assert score_table(result.model, jobs.table(shouted)).assignments.to_dicts() == plain
 
 
 def test_later_lines_move_the_day_but_a_mistyped_one_is_refused(log_result, purchases):
@@ -158,7 +156,10 @@ def test_later_customers_count_their_dates_from_their_own_day(jobs, customers):
     told = score_records(model, records(later[older]), as_of=day)
     assert told.assignments.drop("reasons").equals(result.assignments[older])
     assert told.warnings == []
-    assert score_records(model, records(later[older])).rows() != told.rows()
+    assert (
+        score_records(model, records(later[older])).assignments.to_dicts()
+        != told.assignments.to_dicts()
+    )
 
 
 def test_a_silence_counts_until_the_day_that_is_given(log_result, purchases):
@@ -166,10 +167,10 @@ def test_a_silence_counts_until_the_day_that_is_given(log_result, purchases):
     lines = records(purchases.filter(customer_id=last["customer_id"]))
     wait = timedelta(log_result.options.churn.horizon_days)
     (now,), (later,) = (
-        score_records(log_result.model, lines, last["order_date"] + it).rows()
+        score_records(log_result.model, lines, last["order_date"] + it).assignments.to_dicts()
         for it in (0 * wait, wait)
     )
-    assert [now] == score_records(log_result.model, lines).rows()
+    assert [now] == score_records(log_result.model, lines).assignments.to_dicts()
     assert (now["status"], later["status"]) == ("active", "lapsed")
     assert now["churn_risk"] < later["churn_risk"]
     with pytest.raises(InvalidInput, match="after `as_of`"):
@@ -223,9 +224,9 @@ def test_only_the_landmarks_ids_are_kept(table_result):
 
 def test_a_damaged_or_later_model_is_refused(table_result, monkeypatch):
     with pytest.raises(Misconfigured, match="damaged"):
-        Model.load(io.BytesIO(saved(table_result.model)[:-100]))
+        load_model(io.BytesIO(saved(table_result.model)[:-100]))
     with monkeypatch.context() as later:
         later.setattr(archive, "FORMAT", archive.FORMAT + 1)
         stored = saved(table_result.model)
     with pytest.raises(Misconfigured, match="Upgrade"):
-        Model.load(io.BytesIO(stored))
+        load_model(io.BytesIO(stored))

@@ -4,12 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kinfold.analysis.hindsight import can_judge, hindsight
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
 from kinfold.analysis.scoring import score_records, score_table
-from kinfold.analysis.series import continue_keys
+from kinfold.analysis.series.hindsight import can_judge, hindsight
+from kinfold.analysis.series.keys import continue_keys
+from kinfold.analysis.series.series import Series
 from kinfold.samples import customer_table, purchase_log
+from kinfold.tables.inputs import Inputs
 from tests.analysis.jobs import codes, reopened, shuffled
 
 ID = pl.col("customer_id")
@@ -216,16 +218,18 @@ def test_choices_outlast_a_file_that_lacks_their_columns(jobs, customers):
 
 
 def test_keys_start_where_the_caller_says(jobs, customers):
-    result = analyse(jobs.table(customers.head(200)), Options(n_segments=3), first_key=9)
+    result = analyse(
+        Inputs.of(jobs.table(customers.head(200))), Options(n_segments=3), Series(first_key=9)
+    )
     assert list(names(result)) == ["s9", "s10", "s11"]
 
 
 def matched(*groups):
     """Each group is its earlier label, its present label, its size, and whether it was there."""
     earlier, labels, sizes, returning = np.array(groups).T
-    witnesses = np.flatnonzero(np.repeat(returning, sizes))
+    returning = np.flatnonzero(np.repeat(returning, sizes))
     earlier, labels = np.repeat(earlier, sizes), np.repeat(labels, sizes)
-    found = continue_keys(("s1", "s2", "s4"), 7, earlier, labels, witnesses)
+    found = continue_keys(("s1", "s2", "s4"), 7, earlier, labels, returning)
     return found.keys, events(found.changes)
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from kinfold.analysis.describe import wording
+from kinfold.analysis.describe.conditions import draw_sample, table_conditions
+from kinfold.analysis.describe.naming import Name, _told_apart
+from kinfold.analysis.describe.portraits import portray
 from kinfold.analysis.features import fit_encoder
-from kinfold.analysis.traits import wording
-from kinfold.analysis.traits.conditions import draw_sample, table_conditions
-from kinfold.analysis.traits.naming import Name, _told_apart
-from kinfold.analysis.traits.portraits import portray
 from kinfold.cluster.landmarks import hash_rows
 
 RNG = np.random.default_rng(0)

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from kinfold.analysis.verdicts import Outcomes, judge
+from kinfold.analysis.describe.verdicts import Outcomes, judge
 from tests.analysis.jobs import codes, shuffled, verdicts
 
 

@@ -9,8 +9,8 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.utils.estimator_checks import check_estimator
 
 from kinfold import SnnDensityPeaks
-from kinfold.cluster.shared_neighbours import WIDEST, neighbourhoods
-from kinfold.cluster.spaces import Coordinates
+from kinfold.cluster.purtree.shared_neighbours import WIDEST, neighbourhoods
+from kinfold.cluster.purtree.spaces import Coordinates
 from tests.cluster import plain_purtree
 
 

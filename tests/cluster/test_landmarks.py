@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from kinfold import s_distance
 from kinfold.cluster.landmarks import hash_rows, keep_smallest, sample_distinct, vote
-from kinfold.cluster.placement import Placement
+from kinfold.cluster.scs.placement import Placement
 
 small_integers = st.sampled_from([-0.0, 0.0, 1.0, 2.0, -1.0])
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from kinfold.cluster.partition import Partition
 from kinfold.cluster.quality import within_dispersion
-from kinfold.cluster.size_limits import tolls_within
+from kinfold.cluster.size_limits import size_penalties
 
 seeds = pytest.mark.parametrize("seed", range(4))
 
@@ -75,12 +75,12 @@ def test_bounds_decide_which_groups_merge(bounds, sizes):
 
 
 @seeds
-def test_tolls_bring_sizes_within_bounds(seed):
+def test_penalties_bring_sizes_within_bounds(seed):
     costs = np.random.default_rng(seed).normal(size=(1000, 6)) + np.array([-3, 0, 0, 0, 1, 4])
-    sizes = np.bincount((costs + tolls_within(costs, 30, 400)).argmin(axis=1), minlength=6)
+    sizes = np.bincount((costs + size_penalties(costs, 30, 400)).argmin(axis=1), minlength=6)
     assert 30 <= sizes.min() <= sizes.max() <= 400
 
 
-def test_no_toll_where_equal_customers_put_the_bounds_out_of_reach():
+def test_no_penalty_where_equal_customers_put_the_bounds_out_of_reach():
     costs = (1 - np.eye(3)).repeat([60, 39, 1], axis=0)
-    assert not tolls_within(costs, 2, 100).any()
+    assert not size_penalties(costs, 2, 100).any()

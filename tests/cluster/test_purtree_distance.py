@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinfold import purtree_distance
-from kinfold.cluster.trees import path_keys
+from kinfold.cluster.purtree.trees import path_keys
 from tests.cluster.plain_purtree import frame_of, shoppers, tree_distance
 
 gammas = st.sampled_from([0, 0.2, 0.5, 1, 10, math.inf])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from kinfold import s_distance
-from kinfold.cluster.sdistance import NeighborSearch
+from kinfold.cluster.scs.sdistance import NeighborSearch
 from kinfold.errors import InvalidInput
 
 shapes = st.tuples(st.integers(1, 12), st.integers(1, 9))

@@ -4,10 +4,10 @@ from scipy.linalg import subspace_angles
 from sklearn.datasets import make_blobs
 
 from kinfold import s_distance
-from kinfold.cluster.affinity import affinity_graph, neighbors_of
-from kinfold.cluster.centres import centres_of, settle_centres
-from kinfold.cluster.embedding import low_spectrum
-from kinfold.cluster.scaling import fit_scaling
+from kinfold.cluster.scs.affinity import affinity_graph, neighbors_of
+from kinfold.cluster.scs.centres import centres_of, settle_centres
+from kinfold.cluster.scs.embedding import low_spectrum
+from kinfold.cluster.scs.scaling import fit_scaling
 from tests.cluster.plain_spectral import plain_affinity, plain_eigenpairs
 
 

@@ -1,7 +1,9 @@
 """A webhook, a delivery, a connection and a sync for the tests that visit every route."""
 
 from kinfold.integrations.views import ConnectionRequest, WebhookRequest
-from kinfold.service import connections, keys, webhooks
+from kinfold.service import keys
+from kinfold.service.connections import service as connections
+from kinfold.service.webhooks import service as webhooks
 from tests.installation import eventually
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import func, make_url, select
 
 from kinfold.store import schema
 from kinfold.store.database import Database
-from kinfold.store.models import Tenant
+from kinfold.store.models import TenantRow
 from tests.installation import SETUPS, installation, server_url
 
 OWN_PROCESS = select(func.pg_backend_pid())
@@ -17,18 +17,18 @@ OWN_PROCESS = select(func.pg_backend_pid())
 @pytest.mark.parametrize("setup", SETUPS)
 def test_a_failed_write_leaves_nothing_and_a_read_holds_no_snapshot(setup, tmp_path):
     with installation(setup, tmp_path) as site, site.backend() as backend:
-        db, names = backend.db, select(Tenant.name)
+        db, names = backend.db, select(TenantRow.name)
         schema.migrate(db)
         for _ in range(2):  # so that the connection has served both ways before
             assert db.row(names, {}) is None
             with pytest.raises(ZeroDivisionError), db.writing() as session:
-                session.add(Tenant(name="undone"))
+                session.add(TenantRow(name="undone"))
                 session.flush()
                 raise ZeroDivisionError
         with db.reading() as reader:
             assert reader.scalars(names).all() == []
             with db.writing() as session:
-                session.add(Tenant(name="kept"))
+                session.add(TenantRow(name="kept"))
             assert reader.scalars(names).all() == ["kept"]
 
 

@@ -16,7 +16,7 @@ from tests.installation import SETUPS, eventually, installation, is_running
 from tests.operations.servers import private_postgres, private_redis, small_disk
 
 ROWS = 30_000
-CHILD = "kinfold.service.computer"
+CHILD = "kinfold.service.jobs.child"
 LEASE = 3
 
 

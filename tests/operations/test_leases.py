@@ -2,7 +2,9 @@
 
 import pytest
 
-from kinfold.service import datasets, execution, jobs, scheduling
+from kinfold.service.datasets import service as datasets
+from kinfold.service.jobs import scheduling, worker
+from kinfold.service.jobs import service as jobs
 from kinfold.service.keys import Keyring
 from kinfold.store import schema
 from kinfold.store.leases import lease_of
@@ -32,11 +34,11 @@ def test_an_attempt_that_was_replaced_just_before_saving_writes_nothing(claimed,
             scheduling.hand_back(backend, stale)
             successors.append(lease_of(scheduling.claim_next(backend)))
 
-    execution.run(backend, stale, lose_the_job_at_the_end)
+    worker.run(backend, stale, lose_the_job_at_the_end)
     assert (jobs.get(tenant, job).status, site.stored_assignments(job)) == ("running", 0)
     assert site.files() == files
 
-    execution.run(backend, *successors, lambda *_: None)
+    worker.run(backend, *successors, lambda *_: None)
     assert (jobs.get(tenant, job).status, site.stored_assignments(job)) == (
         "succeeded",
         table.height,

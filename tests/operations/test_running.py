@@ -98,7 +98,9 @@ def test_workers_share_only_the_database_the_broker_and_the_bucket(tmp_path, tab
             api = site.operator
             dataset = api.upload(table)
             # With both children held, each worker must take one of the jobs.
-            children = eventually(lambda: len(it := site.processes("service.computer")) == 2 and it)
+            children = eventually(
+                lambda: len(it := site.processes("service.jobs.child")) == 2 and it
+            )
             for child in children:
                 child.suspend()
             jobs = [api.submit(dataset) for _ in range(2)]

@@ -1,14 +1,16 @@
 """Made-up tables, segmented the way a job does it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from kinfold.analysis.features import Encoder, fit_encoder
-from kinfold.analysis.risk.model import fit_risk
-from kinfold.analysis.segmenting.contract import Segmentation
-from kinfold.analysis.segmenting.table import segment_table
+from kinfold.analysis.forecast.learner.model import fit_risk
+from kinfold.analysis.segments.contract import Segmentation
+from kinfold.analysis.segments.table.fit import segment_table
+from kinfold.analysis.series.table_segments import carry_over
 from kinfold.samples import customer_table
 
 
@@ -54,6 +56,6 @@ def segment(frame, n_segments="auto", previous=None, **params):
         n_segments=n_segments,
         params=params,
         seed=0,
-        previous=previous and previous.segmenter,
+        start=previous and partial(carry_over, previous.segmenter),
     )
     return Run(encoder, values, segmentation)

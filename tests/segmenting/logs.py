@@ -1,11 +1,16 @@
 """Logs for the segmenter, and how two runs compare."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 from scipy.optimize import linear_sum_assignment
 
-from kinfold.analysis.segmenting.log import segment_log
-from kinfold.tables.prepared import Lines, Purchases
+from kinfold.analysis.features import Encoder
+from kinfold.analysis.segments.contract import Subjects
+from kinfold.analysis.segments.log.fit import segment_log
+from kinfold.analysis.series.log_segments import carry_over
+from kinfold.tables.prepare.prepared import Lines, Purchases
 
 
 def log_of(frame, refunds=None):
@@ -25,9 +30,14 @@ def log_of(frame, refunds=None):
 def segment(frame, n_segments="auto", previous=None, seed=0, **params):
     """The result, and each customer's label by id."""
     log = frame if isinstance(frame, Purchases) else log_of(frame)
-    before = previous and previous.segmenter
-    result = segment_log(log, n_segments=n_segments, params=params, seed=seed, previous=before)
+    start = previous and partial(carry_over, previous.segmenter)
+    result = segment_log(log, n_segments=n_segments, params=params, seed=seed, start=start)
     return result, dict(zip(log.ids, result.labels.tolist(), strict=True))
+
+
+def place(segmenter, purchases):
+    """The labels and the notices."""
+    return segmenter.place(Subjects(Encoder(()), np.empty((len(purchases.ids), 0)), purchases))
 
 
 def share_kept(before, after):

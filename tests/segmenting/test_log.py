@@ -12,12 +12,12 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import paper_purtree
 from kinfold import purtree_distance
-from kinfold.analysis.segmenting.params import MAX_LANDMARKS, LogParams
+from kinfold.analysis.segments.params import MAX_LANDMARKS, LogParams
+from kinfold.cluster.purtree.trees import path_keys
 from kinfold.cluster.quality import dispersion_explained, silhouette, within_dispersion
-from kinfold.cluster.trees import path_keys
 from kinfold.errors import InvalidInput
 from tests.cluster.plain_purtree import frame_of, shoppers
-from tests.segmenting.logs import log_of, segment
+from tests.segmenting.logs import log_of, place, segment
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def test_assign_repeats_the_fit_alone_or_together_and_from_many_threads(mixed):
     logs = [log_of(purchases.filter(customer=number)) for number in range(60)]
     with ThreadPoolExecutor(4) as pool:
         alone = np.concatenate(list(pool.map(result.segmenter.assign, logs)))
-    labels, notices = result.segmenter.assign_with_notices(log_of(purchases))
+    labels, notices = place(result.segmenter, log_of(purchases))
     assert (alone == result.labels[:60]).all()
     assert (labels == result.labels).all()
     assert notices == []
@@ -98,16 +98,16 @@ def test_refunds_are_no_purchases_yet_everyone_gets_a_segment(mixed):
     assert len(result.labels) == 803
     assert len(set(result.labels[800:])) == 1
     assert adjusted_rand_score(plain.labels, result.labels[:800]) == 1
-    labels, notices = result.segmenter.assign_with_notices(log)
+    labels, notices = place(result.segmenter, log)
     assert (labels == result.labels).all()
     assert [(notice.code, notice.count) for notice in notices] == [("no_purchases", 3)]
-    assert result.segmenter.assign(log_of(purchases.clear(), refunds))[0] == labels[-1]
+    assert place(result.segmenter, log_of(purchases.clear(), refunds))[0][0] == labels[-1]
 
 
 def test_unseen_products_are_counted(mixed):
     purchases, result = mixed
     novel = purchases.head(2).with_columns(product=pl.Series([900, 901]))
-    _, notices = result.segmenter.assign_with_notices(log_of(pl.concat([purchases.head(9), novel])))
+    _, notices = place(result.segmenter, log_of(pl.concat([purchases.head(9), novel])))
     assert [(notice.code, notice.count) for notice in notices] == [("unseen_products", 2)]
 
 
@@ -122,14 +122,14 @@ def test_erasure_leaves_nothing_of_the_tree_and_little_changed(mixed):
     assert key in result.segmenter.clusters.landmarks.paths
     assert key not in erased.clusters.landmarks.paths
     assert row not in erased.landmark_rows
-    assert (erased.assign(log) == result.labels).mean() > 0.97
+    assert (place(erased, log)[0] == result.labels).mean() > 0.97
 
 
 def test_a_segmenter_answers_until_its_last_landmark_is_erased(mixed):
     purchases, result = mixed
     labels = result.segmenter.clusters.labels
-    assert 0 not in result.segmenter.without(labels == 0).assign(log_of(purchases))
-    assert len(result.segmenter.without(labels >= 0).assign(log_of(purchases))) == 800
+    assert 0 not in place(result.segmenter.without(labels == 0), log_of(purchases))[0]
+    assert len(place(result.segmenter.without(labels >= 0), log_of(purchases))[0]) == 800
 
 
 baskets = st.sets(st.tuples(st.sampled_from("abc"), st.sampled_from(["x", "y", None])), min_size=1)
@@ -155,7 +155,7 @@ def test_any_small_log_gives_full_segments_or_a_refusal(kinds, n_segments, gamma
     for result in first, again:
         assert min(result.quality.sizes) > 0
         assert n_segments in ("auto", len(result.quality.sizes))
-        assert (result.segmenter.assign(log) == result.labels).all()
+        assert (place(result.segmenter, log)[0] == result.labels).all()
         json.dumps([result.quality.model_dump(), result.params], allow_nan=False)
 
 

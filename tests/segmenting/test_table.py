@@ -1,4 +1,4 @@
-import io
+import json
 
 import numpy as np
 import polars as pl
@@ -7,11 +7,10 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from kinfold.analysis.archive import read_archive, write_archive
-from kinfold.analysis.segmenting.choice import agreement
-from kinfold.analysis.segmenting.params import TableParams
-from kinfold.analysis.segmenting.table_segmenter import TableSegmenter
-from kinfold.analysis.segmenting.table_tree import Tree
+from kinfold.analysis.saved.format import TABLE_SEGMENTER
+from kinfold.analysis.segments.choice import agreement
+from kinfold.analysis.segments.params import TableParams
+from kinfold.analysis.segments.table.tree import Tree
 from kinfold.errors import InvalidInput
 from tests.segmenting.customers import segment, subscribers
 
@@ -50,8 +49,8 @@ def test_row_order_plays_no_part_and_equal_rows_are_together(fitted):
 
 def test_a_saved_segmenter_repeats_the_labels_in_bulk_and_one_by_one(fitted):
     run = fitted[2]
-    write_archive(run.segmenter, file := io.BytesIO())
-    segmenter = read_archive(TableSegmenter, io.BytesIO(file.getvalue()))
+    stored = json.dumps(TABLE_SEGMENTER.dump(run.segmenter, arrays := {}))
+    segmenter = TABLE_SEGMENTER.load(json.loads(stored), arrays)
     assert (segmenter.assign(run.values) == run.labels).all()
     assert [segmenter.assign(row[None])[0] for row in run.values[:40]] == run.labels[:40].tolist()
 

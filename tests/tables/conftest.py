@@ -2,7 +2,7 @@ from itertools import count
 
 import pytest
 
-from kinfold.tables.read import read_table
+from kinfold.tables.importing.read import read_table
 from kinfold.tables.schema import ReadOptions
 
 

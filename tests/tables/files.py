@@ -11,11 +11,11 @@ import pytest
 import xlsxwriter
 
 from kinfold.errors import InvalidInput
-from kinfold.tables.customers import prepare_customers
-from kinfold.tables.dates import to_date
-from kinfold.tables.purchases import prepare_purchases
-from kinfold.tables.resolve import resolve_columns
+from kinfold.tables.prepare.customers import prepare_customers
+from kinfold.tables.prepare.purchases import prepare_purchases
+from kinfold.tables.roles.resolve import resolve_columns
 from kinfold.tables.schema import ColumnChoices
+from kinfold.tables.values.dates import to_date
 
 HEADER = ["customer_id", "city", "joined", "visits", "balance", "autopay", "churn"]
 ROWS = [

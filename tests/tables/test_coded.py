@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinfold.tables.cells import first_match
-from kinfold.tables.coded import Coded, distinct_rows
+from kinfold.tables.values.cells import first_match
+from kinfold.tables.values.coded import Coded, distinct_rows
 
 TEXTS = st.lists(st.sampled_from([None, "a", "B", "é", "😀", "\uffee"]), min_size=1)
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from kinfold.tables.resolve import count_customers, resolve_columns
+from kinfold.tables.roles.resolve import count_customers, resolve_columns
 from kinfold.tables.schema import ColumnChoices
 from tests.tables.files import (
     TABLE,

@@ -9,8 +9,8 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from kinfold.tables import spool
 from kinfold.tables.formats import delimited, json_records
+from kinfold.tables.importing import spool
 from tests.tables.files import (
     HEADER,
     ROWS,

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kinfold.errors import KinfoldError
-from kinfold.tables.numbers import numbers, parse_number
+from kinfold.tables.values.numbers import numbers, parse_number
 from tests.tables.files import (
     TABLE,
     as_csv,

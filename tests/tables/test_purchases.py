@@ -3,9 +3,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from kinfold.tables.dates import day_number
-from kinfold.tables.resolve import count_customers, resolve_columns
+from kinfold.tables.roles.resolve import count_customers, resolve_columns
 from kinfold.tables.schema import ColumnChoices
+from kinfold.tables.values.dates import day_number
 from tests.tables.files import as_csv, as_json, bought, lines_by_code, purchases, refused
 
 HEADER = ["order_id", "customer_id", "date", "category", "product", "amount"]

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 
-from kinfold.tables.readers import CustomerReader, PurchaseReader
-from kinfold.tables.resolve import resolve_columns
+from kinfold.tables.prepare.readers import CustomerReader, PurchaseReader
+from kinfold.tables.roles.resolve import resolve_columns
 from kinfold.tables.schema import ColumnChoices
 from tests.tables.files import TABLE, as_csv, as_records, bought, customers, purchases, refused
 from tests.tables.test_purchases import CATALOGUE, HEADER, LINES, LOG

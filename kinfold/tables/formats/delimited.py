@@ -12,12 +12,12 @@ import polars as pl
 
 from kinfold.errors import InvalidInput
 from kinfold.tables import limits
-from kinfold.tables.cells import trim
 from kinfold.tables.formats.grid import EXCESS, Grid
 from kinfold.tables.formats.header import HEAD_ROWS, find_header
 from kinfold.tables.formats.text import BLOCK
 from kinfold.tables.schema import Reading, ReadOptions
 from kinfold.tables.table import LINE, stored_name
+from kinfold.tables.values.cells import trim
 
 _DELIMITERS = "\t;,|"
 # polars pads a short row without a word. A marker cell added to each line shows where it ended.

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from kinfold.errors import InvalidInput
-from kinfold.tables.cells import fold, storable, tidy, trim
-from kinfold.tables.dates import looks_like_date
-from kinfold.tables.numbers import looks_like_number
+from kinfold.tables.values.cells import fold, storable, tidy, trim
+from kinfold.tables.values.dates import looks_like_date
+from kinfold.tables.values.numbers import looks_like_number
 
 HEAD_ROWS = 100
 

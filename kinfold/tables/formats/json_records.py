@@ -10,11 +10,11 @@ import polars as pl
 
 from kinfold.errors import InvalidInput, TooLarge
 from kinfold.tables import limits
-from kinfold.tables.cells import storable
 from kinfold.tables.formats.grid import Grid
 from kinfold.tables.formats.text import BLOCK
 from kinfold.tables.schema import Reading
 from kinfold.tables.table import LINE, stored_name
+from kinfold.tables.values.cells import storable
 
 JSON_START = re.compile(r'\s*(\[\s*([\[{\]]|$)|\{\s*["}]|\[[^\]]*\]\s*$)')
 _BETWEEN = re.compile(r"[\s,]*")

@@ -1,0 +1,117 @@
+"""What is said of each customer, declared once.
+
+The result's frame, the CSV file, the database's columns, the API's items, the feed and the values
+that a sync may write all follow from `AssignmentView`. A new field is a line there, a migration,
+and the code that computes it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+from pydantic.fields import FieldInfo
+
+from kinfold.analysis.results import Status, Verdict
+
+# Values for each customer, by field. NaN stands for null, and a field left out is null for all.
+Columns = Mapping[str, NDArray[np.floating] | pl.Series | None]
+
+
+class Use(Enum):
+    """What is special about a field."""
+
+    OF_SEGMENT = auto()  # looked up by the segment's key, and so not stored with each customer
+    PLACEMENT = auto()  # a change counts in a feed of `segments_only`
+    SYNCED = auto()  # a connection may write it
+    SCORING_ONLY = auto()  # a segmentation job's CSV file has no such column
+
+
+class AssignmentView(BaseModel):
+    customer_id: str
+    segment: Annotated[str, Use.PLACEMENT, Use.SYNCED]
+    segment_name: Annotated[str, Use.OF_SEGMENT, Use.SYNCED]
+    verdict: Annotated[Verdict, Use.OF_SEGMENT, Use.SYNCED] = Field(
+        description="The segment's verdict."
+    )
+    churn_risk: Annotated[float | None, Use.SYNCED] = Field(
+        description="From 0 to 1; null without evidence."
+    )
+    status: Annotated[Status, Use.PLACEMENT]
+    previous_segment: Annotated[str | None, Use.SYNCED] = Field(
+        description="In the series' previous job."
+    )
+    value: float | None = Field(description="Recurring revenue, or usual spend per horizon.")
+    reasons: Annotated[list[str] | None, Use.SCORING_ONLY] = Field(
+        default=None, description="The main reasons for the risk; scored customers only."
+    )
+
+
+_DTYPES: dict[Any, pl.DataType] = {
+    str: pl.String(),
+    Literal: pl.String(),
+    float: pl.Float64(),
+    list: pl.List(pl.String),
+}
+
+
+@dataclass(frozen=True)
+class AssignmentField:
+    """One field of `AssignmentView`, as frames and the database need it."""
+
+    name: str
+    dtype: pl.DataType
+    nullable: bool
+    uses: frozenset[Use]
+
+    @classmethod
+    def declared(cls, name: str, info: FieldInfo) -> "AssignmentField":
+        hint = info.annotation
+        choices = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+        dtype = _DTYPES[get_origin(choices[0]) or choices[0]]
+        return cls(name, dtype, NoneType in choices, frozenset(info.metadata))
+
+
+FIELDS = tuple(AssignmentField.declared(*entry) for entry in AssignmentView.model_fields.items())
+STORED = tuple(field for field in FIELDS if Use.OF_SEGMENT not in field.uses)
+
+
+def names_of(use: Use) -> tuple[str, ...]:
+    """The fields that have this use, in their public order."""
+    return tuple(field.name for field in FIELDS if use in field.uses)
+
+
+def assignment_frame(
+    ids: pl.Series, labels: NDArray[np.integer], keys: tuple[str, ...], columns: Columns
+) -> pl.DataFrame:
+    """A row for each customer. `keys` holds each label's segment key."""
+    segments = pl.Series(keys, dtype=pl.Enum(keys))[labels.astype(np.uint32)]
+    frame = {"customer_id": ids, "segment": segments}
+    for field in STORED:
+        if field.name in columns:
+            frame[field.name] = _series(field, columns[field.name], len(ids))
+    return pl.DataFrame(frame)
+
+
+def statuses(gone: NDArray[np.bool_], gone_as: Status) -> pl.Series:
+    """The `status` field: `gone_as` where `gone` is true, and otherwise active."""
+    choices = get_args(Status)
+    return pl.Series(choices, dtype=pl.Enum(choices))[gone * np.uint32(choices.index(gone_as))]
+
+
+def money(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """To two places. An amount whose sums could overflow counts as not known."""
+    return np.where(np.abs(amounts) < 1e100, amounts, np.nan).round(2)
+
+
+def _series(
+    field: AssignmentField, values: NDArray[np.floating] | pl.Series | None, height: int
+) -> pl.Series:
+    if values is None:
+        return pl.Series(dtype=field.dtype).clear(height)
+    return values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)

@@ -1,0 +1,1 @@
+"""Segments in words and figures: names, traits, verdicts and pictures."""

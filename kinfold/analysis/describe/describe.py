@@ -1,0 +1,106 @@
+"""The step that puts segments into words and figures."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinfold.analysis.describe.naming import Name
+from kinfold.analysis.describe.pictures import Pictures, customer_map, heat_map
+from kinfold.analysis.describe.portraits import Portrait, portray
+from kinfold.analysis.describe.verdicts import (
+    Outcomes,
+    as_classifier,
+    judge,
+    key_order,
+    summarise,
+    total_by_segment,
+)
+from kinfold.analysis.forecast.contract import Forecast
+from kinfold.analysis.results import Metrics, Overview, RiskKind, Segment
+from kinfold.analysis.segments.contract import Segmentation
+from kinfold.analysis.timelines.contract import CustomerBase
+from kinfold.cluster.landmarks import Labels
+from kinfold.tables.schema import Profile
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that is reported of one run by itself."""
+
+    overview: Overview
+    metrics: Metrics
+    pictures: Pictures
+    names: dict[str, Name]  # by key
+
+
+def describe(
+    customers: CustomerBase,
+    forecast: Forecast,
+    segmentation: Segmentation[Any],
+    outcomes: Outcomes,
+    assignments: pl.DataFrame,
+    keys: tuple[str, ...],
+    known_names: dict[str, Name],
+    profile: Profile,
+) -> Description:
+    """Name and judge each segment. One of `known_names` is kept for as long as it is true."""
+    labels = segmentation.labels
+    found = customers.trait_candidates(labels)
+    portraits = portray(found.conditions, found.sample, keys, known_names, found.always)
+    segments = _segments(labels, assignments, forecast, outcomes, keys, portraits)
+    order = np.array(sorted(range(len(keys)), key=lambda label: key_order(keys[label])))
+    is_labelled = forecast.kind is RiskKind.NO_PERIOD and forecast.quality is not None
+    return Description(
+        Overview(
+            segments=[segments[label] for label in order], summary=summarise(segments, outcomes)
+        ),
+        Metrics(
+            **dict(segmentation.quality) | {"sizes": [segments[label].size for label in order]},
+            n_segments=len(keys),
+            churn_rate=outcomes.rate,
+            risk=forecast.quality,
+            backtest=forecast.backtest,
+            classification=as_classifier(segments, outcomes) if is_labelled else None,
+        ),
+        Pictures(
+            profile=profile,
+            map=customer_map(segmentation.sample, labels, keys),
+            heat_map=heat_map(segmentation.sample, labels, keys, order),
+            contrasts={keys[label]: portraits[label].contrasts for label in order},
+            tree=found.baskets.tree(keys) if found.baskets else [],
+            gains=forecast.gains,
+        ),
+        {key: portrait.name for key, portrait in zip(keys, portraits, strict=True)},
+    )
+
+
+def _segments(
+    labels: Labels,
+    assignments: pl.DataFrame,
+    forecast: Forecast,
+    outcomes: Outcomes,
+    keys: tuple[str, ...],
+    portraits: list[Portrait],
+) -> list[Segment]:
+    sizes, is_active = np.bincount(labels), (assignments["status"] == "active").to_numpy()
+    active = np.bincount(labels[is_active], minlength=len(keys))
+    has_risks, at_risk = forecast.risk is not None, None
+    if has_risks and forecast.kind.is_probability and assignments["value"].count():
+        stakes = (assignments["churn_risk"] * assignments["value"]).fill_null(0).to_numpy()
+        at_risk = total_by_segment(labels, stakes * is_active, len(keys)).round(2)
+    return [
+        Segment(
+            key=keys[label],
+            name=portraits[label].name.text,
+            size=sizes[label],
+            share=sizes[label] / sizes.sum(),
+            active=active[label],
+            verdict=verdict,
+            churn=churn,
+            value_at_risk=None if at_risk is None else at_risk[label],
+            traits=portraits[label].traits,
+        )
+        for label, (verdict, churn) in enumerate(judge(outcomes, forecast.kind.value, has_risks))
+    ]

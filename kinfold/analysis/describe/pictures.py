@@ -1,0 +1,79 @@
+"""The numbers behind the report's pictures. They hold no customer's id."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from kinfold.analysis.describe.baskets import Branch
+from kinfold.analysis.describe.portraits import Contrast
+from kinfold.analysis.segments.contract import DistanceSample
+from kinfold.cluster.landmarks import Floats, Indices, Labels
+from kinfold.tables.schema import Profile
+
+_HEAT_MAP_SIDE = 90
+
+
+class Point(BaseModel):
+    """A sampled customer. Both axes have one scale, and the longer runs from 0 to 1."""
+
+    x: float
+    y: float
+    segment: str
+
+
+class HeatMap(BaseModel):
+    """The distances among sampled customers, in order of segment."""
+
+    segments: list[str] = Field(description="The key of each row, and of each column.")
+    distances: list[list[int]] = Field(description="Percentiles, from 0 (near) to 99 (far).")
+
+
+class Pictures(BaseModel):
+    """What a report draws."""
+
+    profile: Profile = Field(description="The import report, which outlasts its dataset here.")
+    map: list[Point]
+    heat_map: HeatMap
+    contrasts: dict[str, list[Contrast]] = Field(description="Each segment's traits, by key.")
+    tree: list[Branch] = Field(description="Empty unless the data is a log with products.")
+    gains: dict[str, list[float]] = Field(
+        description="For `model` and `simple_rule`, the share of leavers among the riskiest 0%, "
+        "5% … 100% of held-out customers. Empty when no outcome is known."
+    )
+
+
+def customer_map(sample: DistanceSample, labels: Labels, keys: tuple[str, ...]) -> list[Point]:
+    """Classical scaling of the distances, with each segment drawn a little together.
+
+    Two dimensions cannot hold all that separates the segments, so the map is a sketch.
+    """
+    own = labels[sample.rows]
+    squares = np.square(sample.distances, dtype=np.float64)
+    squares[own[:, None] == own] *= 0.6
+    squares -= squares.mean(axis=0)
+    squares -= squares.mean(axis=1, keepdims=True)
+    places = _leading_axes(-squares / 2)
+    places -= places.min(axis=0)
+    places = (places / max(places.max(), 1e-12)).round(3)
+    return [Point(x=x, y=y, segment=keys[label]) for (x, y), label in zip(places, own, strict=True)]
+
+
+def heat_map(
+    sample: DistanceSample, labels: Labels, keys: tuple[str, ...], order: Indices
+) -> HeatMap:
+    """Segments in this order of labels, and in each its most central customers first."""
+    own = labels[sample.rows]
+    centrality = np.where(own[:, None] == own, sample.distances, 0).sum(axis=1)
+    rows = np.lexsort((centrality, np.argsort(order)[own]))
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _HEAT_MAP_SIDE)).astype(np.intp)]
+    distances = sample.distances[np.ix_(rows, rows)]
+    percentiles = np.searchsorted(np.sort(distances, axis=None), distances) * 100 // distances.size
+    return HeatMap(segments=[keys[label] for label in own[rows]], distances=percentiles.tolist())
+
+
+def _leading_axes(products: Floats) -> Floats:
+    """By subspace iteration, since a full eigendecomposition would take a tenth of a small job."""
+    basis = np.random.default_rng(0).normal(size=(len(products), 8))
+    for _ in range(6):
+        basis = np.linalg.qr(products @ basis).Q
+    strengths, turns = np.linalg.eigh(basis.T @ products @ basis)
+    return np.asarray((basis @ turns * np.sqrt(np.maximum(strengths, 0)))[:, :-3:-1])

@@ -1,0 +1,1 @@
+"""Who will leave: the risk, how well it tests, and the reasons for it."""

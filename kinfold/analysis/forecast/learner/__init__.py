@@ -1,0 +1,1 @@
+"""The risk model: boosted trees blended with logistic regression."""

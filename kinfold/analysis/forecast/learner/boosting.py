@@ -1,0 +1,119 @@
+"""Gradient-boosted trees, one sequence per fold, stopped together by their held-out loss."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinfold.analysis.forecast.learner.kernels import BINS, DEPTH, grow_tree
+from kinfold.analysis.forecast.learner.logistic import log_loss
+from kinfold.cluster.kernel import CORES
+from kinfold.cluster.landmarks import Floats
+
+_RATE = 0.2
+_RIDGE = 8.0
+_LEAST_CURVATURE = 0.2
+_COLUMN_SHARE = 0.75
+_MOST_COLUMNS = 48
+_ROUND = 10
+_MOST_TREES = 200
+_WORTHWHILE = 0.002  # the share of the held-out loss that a round must remove
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    """Every fold's trees. The first axis is the fold."""
+
+    ranks: NDArray[np.uint8]  # (fold, column, bin): categories in the order of their churn rates
+    features: NDArray[np.uint16]  # (fold, tree, node)
+    thresholds: NDArray[np.uint8]
+    steps: NDArray[np.float32]
+
+
+def boost(
+    bins: NDArray[np.uint8],
+    categorical: NDArray[np.bool_],
+    outcome: Floats,
+    folds: NDArray[np.uint8],
+    n_folds: int,
+    seed: int,
+) -> tuple[BoostedTrees, Floats, Floats]:
+    """The trees, each fold's starting log odds, and each row's held-out log odds."""
+    boosters = [
+        _Booster(bins, categorical, outcome, folds == fold, np.random.default_rng([seed, fold]))
+        for fold in range(n_folds)
+    ]
+    held_out, trees, least_loss = np.empty(len(bins)), 0, np.inf
+    with ThreadPoolExecutor(CORES) as pool:
+        for first in range(0, _MOST_TREES, _ROUND):
+            log_odds = np.empty(len(bins))
+            for fold, part in enumerate(pool.map(_Booster.grow, boosters, [first] * n_folds)):
+                log_odds[folds == fold] = part
+            loss = log_loss(log_odds, outcome)
+            if loss < least_loss:
+                held_out, trees = log_odds, first + _ROUND
+            if loss > least_loss * (1 - _WORTHWHILE):
+                break
+            least_loss = loss
+    forest = BoostedTrees(
+        np.stack([booster.ranks for booster in boosters]),
+        np.stack([booster.features[:trees] for booster in boosters]),
+        np.stack([booster.thresholds[:trees] for booster in boosters]),
+        np.stack([booster.steps[:trees] for booster in boosters]),
+    )
+    return forest, np.array([booster.start for booster in boosters]), held_out
+
+
+class _Booster:
+    """One fold's trees. Its training rows come first and its held-out rows follow."""
+
+    def __init__(
+        self,
+        bins: NDArray[np.uint8],
+        categorical: NDArray[np.bool_],
+        outcome: Floats,
+        held_out: NDArray[np.bool_],
+        random: np.random.Generator,
+    ) -> None:
+        self.random = random
+        self.outcome = outcome[~held_out].astype(np.float32)
+        rate = (outcome[~held_out].sum() + 0.5) / (len(self.outcome) + 1)
+        self.start = float(np.log(rate / (1 - rate)))
+        self.bins = np.concatenate([bins[~held_out], bins[held_out]])
+        self.widths = self.bins.max(axis=0).astype(np.int64) + 1
+        self.ranks = np.tile(np.arange(BINS, dtype=np.uint8), (bins.shape[1], 1))
+        for column in np.flatnonzero(categorical & (self.widths > 3)):
+            width, levels = self.widths[column], self.bins[: len(self.outcome), column]
+            left, count = np.bincount(levels, self.outcome, width), np.bincount(levels, None, width)
+            order = np.argsort((left + 20 * rate) / (count + 20), kind="stable")
+            self.ranks[column, order] = np.arange(width)
+            self.bins[:, column] = self.ranks[column].take(self.bins[:, column])
+        self.log_odds = np.full(len(bins), self.start, np.float32)
+        self.features = np.zeros((_MOST_TREES, 1 << DEPTH), np.uint16)
+        self.thresholds = np.zeros((_MOST_TREES, 1 << DEPTH), np.uint8)
+        self.steps = np.zeros((_MOST_TREES, 2 << DEPTH), np.float32)
+
+    def grow(self, first: int) -> NDArray[np.float32]:
+        """Add a round of trees, and return the log odds of the held-out rows."""
+        trained, width = len(self.outcome), self.bins.shape[1]
+        drawn = min(max(round(_COLUMN_SHARE * width), 4), width, _MOST_COLUMNS)
+        leaves = np.empty(len(self.bins), np.uint8)
+        for tree in range(first, first + _ROUND):
+            chance = 0.5 + 0.5 * np.tanh(0.5 * self.log_odds[:trained])
+            grow_tree(
+                self.bins,
+                self.widths,
+                np.sort(self.random.permutation(width)[:drawn]).astype(np.uint16),
+                self.outcome - chance,
+                chance * (1 - chance),
+                _RIDGE,
+                _LEAST_CURVATURE,
+                self.features[tree],
+                self.thresholds[tree],
+                self.steps[tree],
+                leaves,
+            )
+            self.steps[tree] *= _RATE
+            self.log_odds += self.steps[tree].take(leaves)
+        return self.log_odds[trained:]

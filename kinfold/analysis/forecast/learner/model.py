@@ -1,0 +1,168 @@
+"""A calibrated risk for every customer, from a model that never saw their outcome.
+
+A hash of a row's values picks its fold, and the model fitted without that fold scores it. So equal
+rows get equal risks, row order plays no part, and scoring a fitted customer repeats their risk.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinfold.analysis.features import Values
+from kinfold.analysis.forecast.learner.binning import fit_edges, to_bins
+from kinfold.analysis.forecast.learner.boosting import BoostedTrees, boost
+from kinfold.analysis.forecast.learner.calibration import blend, fit_curve
+from kinfold.analysis.forecast.learner.kernels import add_effects
+from kinfold.analysis.forecast.learner.logistic import fit_tables, sigmoid
+from kinfold.cluster.kernel import in_slices
+from kinfold.cluster.landmarks import Floats, hash_rows
+
+FOLDS = 5
+MOST_ROWS = 60_000
+_CROWD = 20
+_CHUNK = 16_384
+
+
+@dataclass(frozen=True)
+class RiskModel:
+    """The five fold models, with the weights of the blend multiplied in."""
+
+    seed: int
+    edges: Values  # (column, bin)
+    intercepts: Floats  # (fold,)
+    linear: NDArray[np.float32]  # (fold, column, bin)
+    trees: BoostedTrees
+    curve: Floats  # calibrates the log odds
+
+    def predict(self, values: Values) -> Floats:
+        """The chance that each row leaves."""
+        risks = np.empty(len(values))
+
+        def fill(start: int, stop: int) -> None:
+            for first in range(start, stop, _CHUNK):
+                rows = slice(first, min(first + _CHUNK, stop))
+                risks[rows] = self._score(values[rows], np.empty((0, 0), np.float32))
+
+        in_slices(fill, len(values), at_least=2_000)
+        return risks
+
+    def explain(self, values: Values) -> tuple[Floats, NDArray[np.float32]]:
+        """The risks, and what each column adds to each row's log odds."""
+        risks, effects = np.empty(len(values)), np.empty(values.shape, np.float32)
+
+        def fill(start: int, stop: int) -> None:
+            risks[start:stop] = self._score(values[start:stop], effects[start:stop])
+
+        in_slices(fill, len(values), at_least=2_000)
+        return risks, effects
+
+    def _score(self, values: Values, effects: NDArray[np.float32]) -> Floats:
+        folds = _fold(hash_rows(values, self.seed))
+        log_odds, trees = self.intercepts[folds], self.trees
+        add_effects(
+            to_bins(values, self.edges),
+            folds,
+            self.linear,
+            trees.ranks,
+            trees.features,
+            trees.thresholds,
+            trees.steps,
+            log_odds,
+            effects,
+        )
+        return _chance(log_odds, self.curve)
+
+
+@dataclass(frozen=True)
+class RiskFit:
+    """A model, the rows that it was fitted on, and their held-out risks."""
+
+    model: RiskModel
+    rows: NDArray[np.intp]
+    held_out: Floats
+
+
+def fit_risk(
+    values: Values,
+    categorical: NDArray[np.bool_],
+    outcome: Floats,
+    seed: int,
+    most_rows: int = MOST_ROWS,
+    owners: NDArray[np.intp] | None = None,
+) -> RiskFit:
+    """Fit on the rows whose outcome (1 left, 0 stayed) is not NaN.
+
+    Where a customer has several rows, `owners` numbers the customers, and each stays in one fold.
+    Such a model is for later rows only: the fold that scores a fitted row may have seen it.
+    """
+    rows, hashes = training_rows(values, outcome, seed, most_rows)
+    # Thinning the common class multiplies the odds by a known factor, which is taken out again.
+    thinning = _log_odds(outcome[rows]) - _log_odds(outcome)
+    sample, left = values[rows], outcome[rows]
+    folds = _training_folds(hashes, seed) if owners is None else _fold(owners[rows])
+    edges = fit_edges(sample)
+    bins = to_bins(sample, edges)
+
+    intercepts, tables = fit_tables(sample, bins, categorical, left, folds, FOLDS)
+    linear = intercepts[folds]
+    for column in range(bins.shape[1]):
+        linear += tables[folds, column, bins[:, column]]
+    trees, starts, boosted = boost(bins, categorical, left, folds, FOLDS, seed)
+
+    design = np.column_stack([np.ones(len(rows)), linear, boosted])
+    offset, linear_weight, tree_weight = weights = blend(design, left)
+    curve = fit_curve(design @ weights, left)
+    curve[1] -= thinning
+    model = RiskModel(
+        seed,
+        edges,
+        offset + linear_weight * intercepts + tree_weight * starts,
+        (linear_weight * tables).astype(np.float32),
+        replace(trees, steps=(tree_weight * trees.steps).astype(np.float32)),
+        curve,
+    )
+    return RiskFit(model, rows, _chance(design @ weights, curve))
+
+
+def _chance(log_odds: Floats, curve: Floats) -> Floats:
+    """To four places, which also hides last bits that depend on the size of the batch."""
+    return np.round(sigmoid(np.interp(log_odds, *curve)), 4)
+
+
+def _log_odds(outcome: Floats) -> float:
+    return float(np.log((np.sum(outcome == 1) + 0.5) / (np.sum(outcome == 0) + 0.5)))
+
+
+def _fold(numbers: NDArray[np.integer]) -> NDArray[np.uint8]:
+    return (numbers % FOLDS).astype(np.uint8)
+
+
+def training_rows(
+    values: Values, outcome: Floats, seed: int, most: int
+) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
+    """At most `most` rows, a rare class whole, in an order that the file's order cannot change."""
+    hashes = hash_rows(values, seed)
+    rare, common = sorted((np.flatnonzero(outcome == side) for side in (0, 1)), key=len)
+    share = len(rare) / (len(rare) + len(common))
+    rare_quota = min(len(rare), max(round(share * most), most // 5))
+    picked = []
+    for members, quota in ((rare, rare_quota), (common, most - rare_quota)):
+        members = members[np.argsort(hashes[members])]
+        if len(members) > quota:
+            members = members[np.linspace(0, len(members) - 1, quota).astype(np.intp)]
+        picked.append(members)
+    rows = np.concatenate(picked)
+    rows = rows[np.argsort(hashes[rows], kind="stable")]
+    return rows, hashes[rows]
+
+
+def _training_folds(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.uint8]:
+    """The hash's fold, except that a crowd of equal rows is dealt over all the folds.
+
+    With a few coarse columns, holding out a whole crowd would hide a kind of customer from the
+    model that scores it, while any one member's outcome counts for little.
+    """
+    _, sizes = np.unique(hashes, return_counts=True)
+    dealt = np.random.default_rng(seed).integers(FOLDS, size=len(hashes), dtype=np.uint8)
+    return np.where(np.repeat(sizes >= _CROWD, sizes), dealt, _fold(hashes))

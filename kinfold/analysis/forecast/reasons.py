@@ -1,0 +1,104 @@
+"""The main reasons for each customer's risk, in words."""
+
+import struct
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kinfold.analysis.describe.wording import plain_words, sentence
+from kinfold.analysis.features import OTHER, Feature, Values
+from kinfold.analysis.forecast.contract import Predictor
+from kinfold.cluster.kernel import kernel
+from kinfold.cluster.landmarks import Floats, Indices
+from kinfold.tables.values.dates import to_date
+
+Wording = Callable[[int, float], str]  # from a column's place and a value
+
+_REASONS = 3
+_NONE = -1
+_CHUNK_CELLS = 1 << 23
+_DIRECTIONS = ("lowers risk", "raises risk")
+
+
+def explained(
+    model: Predictor | None,
+    values: Values,
+    word: Wording,
+    themes: Indices | None = None,
+) -> tuple[Floats | None, pl.Series]:
+    """Each row's risk, and a list of up to three reasons for it.
+
+    `themes` gives each column the one that speaks for it, so that no fact is given twice.
+    """
+    codes = np.full((len(values), _REASONS), _NONE)
+    if model is None:
+        return None, _in_words(codes, word)
+    themes = np.arange(values.shape[1]) if themes is None else themes
+    risks, step = np.empty(len(values)), _CHUNK_CELLS // values.shape[1]
+    for start in range(0, len(values), step):
+        rows = slice(start, start + step)
+        risks[rows], effects = model.explain(part := values[rows])
+        _find_reasons(part, part.view(np.uint32), effects, themes, codes[rows])
+    return risks, _in_words(codes, word)
+
+
+def _in_words(codes: NDArray[np.int64], word: Wording) -> pl.Series:
+    """A code is a column, a direction and a value in one integer. Many customers share one."""
+
+    def text(code: int) -> str:
+        value, way = struct.unpack("<fI", code.to_bytes(8, "little"))
+        return f"{word(way >> 1, value)} ({_DIRECTIONS[way & 1]})"
+
+    distinct, places = np.unique(codes, return_inverse=True)
+    texts = [None if code == _NONE else text(code) for code in distinct.tolist()]
+    listed = pl.Series("reasons", texts, pl.String)[places.ravel()].reshape(codes.shape)
+    return listed.arr.to_list().list.drop_nulls()
+
+
+@kernel
+def _find_reasons(
+    values: Values,
+    bits: NDArray[np.uint32],
+    effects: NDArray[np.float32],
+    themes: Indices,
+    codes: NDArray[np.int64],
+) -> None:
+    """The columns that do most to put each risk above, or below, the usual one."""
+    for row in range(len(values)):
+        own, total, is_known = effects[row], 0.0, False
+        for column in range(len(own)):
+            total += own[column]
+            is_known |= values[row, column] == values[row, column]
+        for column in range(len(own)):
+            if themes[column] != column:
+                own[themes[column]] += own[column]
+                own[column] = 0
+        sign = 1 if total >= 0 else -1
+        for rank in range(_REASONS if is_known else 0):
+            best = -1
+            for column in range(len(own)):
+                if own[column] and (best < 0 or sign * own[column] > sign * own[best]):
+                    best = column
+            if best >= 0:
+                codes[row, rank] = (2 * best + (own[best] > 0)) << 32 | bits[row, best]
+                own[best] = 0
+
+
+def feature_wording(features: tuple[Feature, ...]) -> Wording:
+    def word(column: int, value: float) -> str:
+        feature = features[column]
+        if value != value:
+            text = "not given"
+        elif feature.kind == "category":
+            text = "a rare value" if value == OTHER else feature.levels[int(value) - 1]
+        elif feature.kind == "boolean":
+            text = "yes" if value else "no"
+        elif feature.kind == "date":
+            text = to_date(feature.origin - int(value)).isoformat()
+        else:
+            text = f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.6g}"
+        return f"{sentence(plain_words(feature.name))}: {text}"
+
+    return word

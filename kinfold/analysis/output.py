@@ -1,0 +1,51 @@
+"""What one analysis hands back."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from kinfold.analysis.describe.describe import Description
+from kinfold.analysis.describe.pictures import Pictures
+from kinfold.analysis.forecast.contract import Forecast
+from kinfold.analysis.model import Model
+from kinfold.analysis.options import Options
+from kinfold.analysis.results import Flows, Metrics, Overview
+from kinfold.analysis.series.comparison import Comparison
+from kinfold.analysis.timelines.contract import CustomerBase
+from kinfold.notices import Notice
+from kinfold.tables.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Result:
+    """`assignments` has a row for each customer, in the file's order."""
+
+    options: Options
+    overview: Overview
+    metrics: Metrics
+    warnings: list[Notice]
+    model: Model
+    pictures: Pictures
+    assignments: pl.DataFrame
+    transitions: Flows | None
+
+
+def put_together(
+    inputs: Inputs,
+    customers: CustomerBase,
+    forecast: Forecast,
+    described: Description,
+    compared: Comparison,
+    model: Model,
+) -> Result:
+    """The findings of every step, with their warnings in the order of the steps."""
+    return Result(
+        customers.options,
+        described.overview,
+        described.metrics.model_copy(update=compared.metrics),
+        inputs.warnings + customers.notices + forecast.notices + compared.notices,
+        model,
+        described.pictures,
+        compared.assignments,
+        compared.transitions,
+    )

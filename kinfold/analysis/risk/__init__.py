@@ -1,1 +1,0 @@
-"""The chance that a customer leaves: boosted trees blended with logistic regression."""

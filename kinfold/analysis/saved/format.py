@@ -1,0 +1,161 @@
+"""What a saved model holds, by the names that it has in the file.
+
+The names in quotes never change. A class may be renamed or moved freely, and one of its attributes
+by an entry in `attributes`. A new field needs a default, for the files that lack it. A file that
+an earlier release could not read needs a new `FORMAT`.
+"""
+
+from kinfold.analysis.describe.naming import Name
+from kinfold.analysis.features import Encoder, Feature
+from kinfold.analysis.forecast.learner.boosting import BoostedTrees
+from kinfold.analysis.forecast.learner.model import RiskModel
+from kinfold.analysis.forecast.signals import SignalModel
+from kinfold.analysis.model import Model
+from kinfold.analysis.options import Options
+from kinfold.analysis.saved.codecs import (
+    Array,
+    Codec,
+    Document,
+    Frame,
+    Keyed,
+    OneOf,
+    Plain,
+    Struct,
+    Tuple,
+)
+from kinfold.analysis.segments.log.fit import LogSegmenter
+from kinfold.analysis.segments.table.bands import RiskBands
+from kinfold.analysis.segments.table.rules import Rules
+from kinfold.analysis.segments.table.segmenter import SegmentCentres, TableLandmarks, TableSegmenter
+from kinfold.analysis.segments.table.space import FeatureSpace, LevelAxes, NumberAxis
+from kinfold.analysis.segments.table.tree import Tree
+from kinfold.analysis.series.drift import Histogram
+from kinfold.analysis.timelines.orders.scorer import OrderScorer
+from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer
+from kinfold.cluster.purtree.clusters import TreeClusters
+from kinfold.cluster.purtree.trees import PurchaseTrees
+from kinfold.tables.schema import Profile
+
+FORMAT = 1
+
+PLAIN, ARRAY, FRAME = Plain(), Array(), Frame()
+TEXTS, PAIRS = Tuple(PLAIN), Tuple(Tuple(PLAIN))
+
+
+def _arrays(*names: str) -> dict[str, Codec]:
+    return dict.fromkeys(names, ARRAY)
+
+
+_FEATURE = Struct(
+    "Feature",
+    Feature,
+    {
+        "name": PLAIN,
+        "kind": PLAIN,
+        "levels": TEXTS,
+        "origin": PLAIN,
+        "rare": ARRAY,
+        "former": PAIRS,
+    },
+)
+_ENCODER = Struct("Encoder", Encoder, {"features": Tuple(_FEATURE), "absent": Tuple(_FEATURE)})
+
+_BOOSTED = Struct("Forest", BoostedTrees, _arrays("ranks", "features", "thresholds", "steps"))
+_RISK = OneOf(
+    Struct(
+        "RiskModel",
+        RiskModel,
+        {"seed": PLAIN, "forest": _BOOSTED, **_arrays("edges", "intercepts", "linear", "curve")},
+        attributes={"forest": "trees"},
+    ),
+    Struct("SignalModel", SignalModel, _arrays("columns", "edges", "ranks")),
+)
+
+_NUMBER_AXIS = Struct(
+    "NumberAxis", NumberAxis, {"column": PLAIN, "knots": ARRAY, "heights": ARRAY, "blank": PLAIN}
+)
+_LEVEL_AXES = Struct("LevelAxes", LevelAxes, {"column": PLAIN, "codes": ARRAY, "height": PLAIN})
+_SPACE = Struct(
+    "Space", FeatureSpace, {"numbers": Tuple(_NUMBER_AXIS), "levels": Tuple(_LEVEL_AXES)}
+)
+_TREE = Struct("Tree", Tree, _arrays("columns", "children", "thresholds", "second"))
+_BANDS = Struct(
+    "RiskBands", RiskBands, {"space": _SPACE, "tree": _TREE, **_arrays("slopes", "steps", "edges")}
+)
+TABLE_SEGMENTER = Struct(
+    "TableSegmenter",
+    TableSegmenter,
+    {
+        "features": PAIRS,
+        "columns": ARRAY,
+        "rules": Struct("Rules", Rules, {"outline": _TREE, "bands": _BANDS, "segments": ARRAY}),
+        "centres": Struct("SegmentCentres", SegmentCentres, {"space": _SPACE, "points": ARRAY}),
+        "landmarks": Struct(
+            "Landmarks", TableLandmarks, _arrays("rows", "values", "weights", "votes")
+        ),
+        "voting_space": _SPACE,
+        "segment_of_group": ARRAY,
+        "first_shares": ARRAY,
+        "n_segments": PLAIN,
+        "params": PLAIN,
+    },
+)
+
+_TREE_CLUSTERS = Struct(
+    "TreeClusters",
+    TreeClusters,
+    {
+        "landmarks": Struct("Forest", PurchaseTrees, _arrays("paths", "starts", "leaves")),
+        "consolidated": PLAIN,
+        **_arrays("weights", "labels", "level_weights", "spreads", "tolls"),
+    },
+    attributes={"tolls": "penalties"},
+)
+_LOG_SEGMENTER = Struct(
+    "LogSegmenter",
+    LogSegmenter,
+    {"clusters": _TREE_CLUSTERS, "landmark_rows": ARRAY, "products": ARRAY, "n_segments": PLAIN},
+)
+
+_SCORER = OneOf(
+    Struct(
+        "TableScorer",
+        SnapshotScorer,
+        {"encoder": _ENCODER, "segmenter": TABLE_SEGMENTER, "risk": _RISK, "day": PLAIN},
+    ),
+    Struct(
+        "LogScorer",
+        OrderScorer,
+        {
+            "segmenter": OneOf(_LOG_SEGMENTER, TABLE_SEGMENTER),
+            "measures": TEXTS,
+            "as_of": PLAIN,
+            "horizon": PLAIN,
+            "risk": _RISK,
+            "paths": FRAME,
+            "suited_horizon": PLAIN,
+            "filed": FRAME,
+        },
+        attributes={"filed": "mapped_paths"},
+    ),
+)
+
+MODEL = Struct(
+    "Model",
+    Model,
+    {
+        "options": Document(Options),
+        "profile": Document(Profile),
+        "scorer": _SCORER,
+        "keys": TEXTS,
+        "next_key": PLAIN,
+        "names": Keyed(Struct("Name", Name, {"text": PLAIN, "phrases": TEXTS})),
+        "spreads": Tuple(
+            Struct("Spread", Histogram, {"column": PLAIN, "edges": ARRAY, "counts": ARRAY})
+        ),
+        "landmark_ids": TEXTS,
+        "landmark_labels": ARRAY,
+        "handed_down": Document(Options),
+    },
+    attributes={"spreads": "histograms"},
+)

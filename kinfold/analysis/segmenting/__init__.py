@@ -1,1 +1,0 @@
-"""Who belongs together: one segmenter for tables, one for logs."""

@@ -1,0 +1,82 @@
+"""What both segmenters take and return."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from kinfold.analysis.features import Encoder, Values
+from kinfold.cluster.landmarks import Indices, Labels
+from kinfold.notices import Notice
+from kinfold.tables.prepare.prepared import Purchases
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """What customers can be segmented by: a row of features each, and what they bought."""
+
+    encoder: Encoder
+    values: Values
+    purchases: Purchases | None = None
+
+
+class Segmenter(Protocol):
+    """Places customers in fitted segments. It holds the data of a sample, its landmarks."""
+
+    reads_products: ClassVar[bool]
+
+    @property
+    def landmark_rows(self) -> Indices:
+        """Which of the fitted customers are landmarks."""
+
+    def place(self, subjects: Subjects) -> tuple[Labels, list[Notice]]:
+        """Each customer's segment, and what was new to the segmenter."""
+
+    def without(self, erased: NDArray[np.bool_]) -> Self:
+        """A copy that holds nothing of the landmarks marked True."""
+
+
+Fitted = TypeVar("Fitted", bound=Segmenter)
+# Offers segments to use instead of a new fit, or None. Each algorithm says what it is given.
+WarmStart = Callable[..., Any]
+
+
+class Candidate(BaseModel):
+    """The scores of one number of segments that `"auto"` considered."""
+
+    n_segments: int
+    scores: dict[str, float]
+    chosen: bool
+
+
+class SegmentQuality(BaseModel):
+    """How well the segments hold together, whatever they say of churn."""
+
+    sizes: list[int]
+    silhouette: float | None
+    dispersion_explained: float | None
+    log_w: float | None
+    stability: float | None
+    candidates: list[Candidate]
+
+
+@dataclass(frozen=True)
+class DistanceSample:
+    """A few hundred customers and the distances among them, for pictures."""
+
+    rows: NDArray[np.intp]
+    distances: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Segmentation(Generic[Fitted]):
+    """Each customer's segment, and what places further customers in the same segments."""
+
+    labels: NDArray[np.int32]  # 0 … k−1, none empty
+    segmenter: Fitted
+    quality: SegmentQuality
+    params: dict[str, Any]  # the estimator's arguments, as used
+    sample: DistanceSample

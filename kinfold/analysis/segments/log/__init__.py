@@ -1,0 +1,1 @@
+"""Segments of purchase trees, by Snn-PurTreeClust."""

@@ -1,0 +1,1 @@
+"""Segments of a matrix of features, by SC-S."""

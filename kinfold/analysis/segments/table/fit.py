@@ -1,0 +1,199 @@
+"""Segments of a feature table, by SC-S."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from kinfold.analysis.features import Encoder, Feature, Values
+from kinfold.analysis.segments.choice import MOST_SEGMENTS, candidate_counts, share_bounds
+from kinfold.analysis.segments.contract import (
+    DistanceSample,
+    Segmentation,
+    SegmentQuality,
+    WarmStart,
+)
+from kinfold.analysis.segments.params import TableParams, TableScaling
+from kinfold.analysis.segments.table.groups import (
+    Choice,
+    WeightedPoints,
+    choose_groups,
+    groups_explain_risk,
+)
+from kinfold.analysis.segments.table.rules import fit_rules
+from kinfold.analysis.segments.table.segmenter import (
+    ABSTAIN,
+    SegmentCentres,
+    TableLandmarks,
+    TableSegmenter,
+)
+from kinfold.analysis.segments.table.space import FeatureSpace, fit_space
+from kinfold.analysis.segments.table.steering import column_emphasis, risk_positions, with_risk
+from kinfold.cluster import quality
+from kinfold.cluster.kernel import serial_blas
+from kinfold.cluster.landmarks import (
+    Floats,
+    Indices,
+    Labels,
+    hash_rows,
+    sample_distinct,
+)
+from kinfold.cluster.scs.centres import settle_centres
+from kinfold.cluster.scs.sdistance import s_distance
+
+_SAMPLE_PER_LANDMARK = 8
+_SUBSAMPLE = 800
+_MEASURED = 600
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Enough distinct customers to stand for all, and the space that they are grouped in."""
+
+    rows: Indices
+    values: Values
+    space: FeatureSpace
+    cloud: WeightedPoints
+    steered: bool = False  # whether the cloud has the risk as one more coordinate, its last
+
+
+def segment_table(
+    encoder: Encoder,
+    values: Values,
+    risk: Floats | None,
+    *,
+    n_segments: int | Literal["auto"],
+    params: dict[str, Any],
+    seed: int,
+    start: WarmStart | None = None,
+) -> Segmentation[TableSegmenter]:
+    """Segment the rows of `values`. An out-of-fold `risk` steers the segments towards churn.
+
+    `start(features, values, landmarks, n_segments, params)` may offer a segmenter and its labels.
+    """
+    settings, features = TableParams.checked(params), encoder.features
+    params = settings.model_dump()
+    asked = None if n_segments == "auto" else n_segments
+    size = settings.n_landmarks and max(settings.n_landmarks, 4 * (asked or 0))
+    with serial_blas():
+        sample = _draw_sample(
+            features, values, size and size * _SAMPLE_PER_LANDMARK, settings.scaling, seed
+        )
+        if risk is not None and settings.risk_weight:
+            sample = _steered(sample, features, risk, asked or MOST_SEGMENTS, settings, seed)
+        places, cloud = sample.cloud.draw(size, seed)
+        abstaining = np.full(len(places), ABSTAIN, np.int32)
+        landmarks = TableLandmarks(
+            sample.rows[places], sample.values[places], cloud.weights, abstaining
+        )
+
+        choice = None
+        fitted = start(features, values, landmarks, asked, params) if start else None
+        if fitted is None:
+            counts = candidate_counts(n_segments, len(np.unique(hash_rows(cloud.points, 0))))
+            choice = choose_groups(sample.cloud, cloud, counts, settings, sample.steered, seed)
+            blank = _blank_segmenter(features, landmarks, params)
+            fitted = _number_by_size(_with_groups(blank, features, sample, choice), values)
+        segmenter, labels = fitted
+        measures, distances = _measure(sample, labels, choice, asked is None, seed)
+    return Segmentation(labels, replace(segmenter, n_segments=asked), measures, params, distances)
+
+
+def _draw_sample(
+    features: tuple[Feature, ...],
+    values: Values,
+    size: int | None,
+    scaling: TableScaling,
+    seed: int,
+) -> _Sample:
+    hashes = hash_rows(values, seed)
+    rows, weights = sample_distinct(hashes, size)
+    drawn = values[rows]
+    space = fit_space(features, drawn, weights, scaling)
+    return _Sample(rows, drawn, space, WeightedPoints(space.points(drawn), weights, hashes[rows]))
+
+
+def _steered(
+    sample: _Sample,
+    features: tuple[Feature, ...],
+    risk: Floats,
+    most: int,
+    settings: TableParams,
+    seed: int,
+) -> _Sample:
+    """The sample in a space that the risk has shaped, unless its own groups tell as much."""
+    risks, weights = risk[sample.rows].astype(np.float64), sample.cloud.weights
+    places, subsample = sample.cloud.draw(_SUBSAMPLE, seed)
+    if not np.ptp(risks) > 0 or groups_explain_risk(subsample, risks[places], most, settings, seed):
+        return sample
+    emphasis = column_emphasis(features, sample.values, weights, risks)
+    space = fit_space(features, sample.values, weights, settings.scaling, emphasis)
+    points = with_risk(
+        space.points(sample.values), weights, risk_positions(risks), settings.risk_weight
+    )
+    cloud = replace(sample.cloud, points=points)
+    return replace(sample, space=space, cloud=cloud, steered=True)
+
+
+def _blank_segmenter(
+    features: tuple[Feature, ...], landmarks: TableLandmarks, params: dict[str, Any]
+) -> TableSegmenter:
+    return TableSegmenter(
+        features=tuple((feature.name, feature.kind) for feature in features),
+        columns=np.arange(len(features)),
+        rules=None,
+        centres=None,
+        landmarks=landmarks,
+        voting_space=None,
+        segment_of_group=np.empty(0, np.int32),
+        first_shares=np.empty(0),
+        n_segments=None,
+        params=params,
+    )
+
+
+def _with_groups(
+    blank: TableSegmenter, features: tuple[Feature, ...], sample: _Sample, choice: Choice
+) -> TableSegmenter:
+    """Describe the groups by rules or centres; failing that, by the landmarks themselves."""
+    grouping, weights = choice.grouping, sample.cloud.weights
+    if grouping.centres is not None:
+        logs, count = np.log(sample.cloud.points), len(grouping.centres)
+        settled = settle_centres(logs, weights, grouping.centres, share_bounds(count))
+        if not sample.steered:
+            centres = SegmentCentres(sample.space, np.exp(settled.centres))
+            if len(np.unique(centres.label(blank.landmarks.values))) == count:
+                return replace(blank, centres=centres)
+        elif rules := fit_rules(
+            features, sample.space, sample.values, weights, logs, settled.labels
+        ):
+            return replace(blank, rules=rules)
+    voters = replace(blank.landmarks, votes=grouping.labels)
+    return replace(blank, landmarks=voters, voting_space=sample.space)
+
+
+def _number_by_size(segmenter: TableSegmenter, values: Values) -> tuple[TableSegmenter, Labels]:
+    groups = segmenter.groups(values)
+    sizes = np.bincount(groups, minlength=segmenter.landmarks.votes.max() + 1)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    segments = np.zeros(len(sizes), np.int32)
+    segments[order] = np.arange(len(order))
+    shares = sizes[order] / len(values)
+    return replace(segmenter, segment_of_group=segments, first_shares=shares), segments[groups]
+
+
+def _measure(
+    sample: _Sample, labels: Labels, choice: Choice | None, automatic: bool, seed: int
+) -> tuple[SegmentQuality, DistanceSample]:
+    places, cloud = sample.cloud.draw(_MEASURED, seed)
+    rows, weights, distances = sample.rows[places], cloud.weights, s_distance(cloud.points)
+    within = quality.within_dispersion(distances, labels[rows], weights)
+    measures = SegmentQuality(
+        sizes=np.bincount(labels).tolist(),
+        silhouette=quality.silhouette(distances, labels[rows], weights),
+        dispersion_explained=quality.dispersion_explained(distances, labels[rows], weights),
+        log_w=float(np.log(within)) if within > 0 else None,
+        stability=choice.stability if choice else None,
+        candidates=choice.candidates if choice and automatic else [],
+    )
+    return measures, DistanceSample(rows, distances.astype(np.float32))

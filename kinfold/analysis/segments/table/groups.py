@@ -1,0 +1,207 @@
+"""SC-S groups of a table's landmarks, for each number of segments in question, and the best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinfold.analysis.segments.choice import agreement, share_bounds
+from kinfold.analysis.segments.contract import Candidate
+from kinfold.analysis.segments.params import TableParams
+from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels, scramble, thin
+from kinfold.cluster.scs.centres import (
+    centre_costs,
+    centres_of,
+    out_of_bounds,
+    settle_centres,
+    variance_explained,
+    ward_partition,
+)
+from kinfold.cluster.scs.cuts import (
+    SpectralGraph,
+    neighbors_that_fit,
+    small_group_count,
+    spectral_graph,
+)
+from kinfold.cluster.scs.placement import Placement
+
+_RESAMPLES = 2
+_RESAMPLE_SHARE = 0.8
+_RESAMPLE_SIZE = 800
+_CLEAR_EIGENGAP = 0.6
+
+_NATURAL_EIGENGAP = 0.5
+_RISK_EXPLAINED = 0.85
+
+# What "auto" weighs against the elbow, which is about 0.15 at best where there are no true groups.
+_STABILITY_WORTH = 0.2
+_EIGENGAP_WORTH = 0.5
+_USABLE_SHARE = 0.47
+
+
+@dataclass(frozen=True)
+class WeightedPoints:
+    """Distinct customers as weighted points."""
+
+    points: Floats
+    weights: Floats
+    hashes: Hashes
+
+    def draw(self, size: int | None, seed: int) -> tuple[Indices, "WeightedPoints"]:
+        """The places of a random part, and the part, weighted to stand for the whole."""
+        kept, weights = thin(scramble(self.hashes, seed), self.weights, size)
+        return kept, WeightedPoints(self.points[kept], weights, self.hashes[kept])
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The landmarks' groups. Without centres, they have no regular shape."""
+
+    labels: Labels
+    centres: Floats | None  # logarithms of points
+
+    def label(self, landmarks: WeightedPoints, points: Floats) -> Labels:
+        """The groups of other points."""
+        if self.centres is None:
+            return Placement(landmarks.points, self.labels).label(points, np.asarray)
+        return np.asarray(centre_costs(np.log(points), self.centres).argmin(axis=1), np.int32)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The chosen grouping, and the scores that it was chosen by."""
+
+    grouping: Grouping
+    stability: float | None
+    candidates: list[Candidate]
+
+
+def choose_groups(
+    sample: WeightedPoints,
+    landmarks: WeightedPoints,
+    counts: range,
+    params: TableParams,
+    regular: bool,
+    seed: int,
+) -> Choice:
+    """Group the landmarks for each of `counts`, and keep the best. `regular` demands centres."""
+    graph = _graph(landmarks, counts, params, seed)
+    gaps = {count: _eigengap(graph, count) for count in counts}
+    widest = max(counts, key=gaps.__getitem__)
+    worth_cutting = not regular and (len(counts) == 1 or gaps[widest] > _CLEAR_EIGENGAP)
+    groupings = _groupings(graph, landmarks, counts, params, widest if worth_cutting else None)
+
+    cut = widest if groupings[widest].centres is None else None
+    size = min(int(_RESAMPLE_SHARE * len(sample.weights)), _RESAMPLE_SIZE)
+    agreements: dict[int, list[float]] = {count: [] for count in counts}
+    for draw in range(_RESAMPLES if size > 2 * counts[-1] else 0):
+        # Too few landmarks would blur the narrow gaps that an irregular cut follows.
+        enough = size if cut is None else int(_RESAMPLE_SHARE * len(landmarks.weights))
+        _, part = sample.draw(enough, seed + 1 + draw)
+        again = _groupings(_graph(part, counts, params, seed), part, counts, params, cut)
+        for count in counts:
+            labels = again[count].label(part, landmarks.points)
+            agreements[count].append(agreement(groupings[count].labels, labels, landmarks.weights))
+
+    stability = {count: float(np.mean(seen)) for count, seen in agreements.items() if seen}
+    scores = _scores(landmarks, groupings, gaps, stability)
+    clean = params.consolidate and cut
+    best = clean or max(counts, key=lambda count: scores[count]["score"])
+    candidates = [
+        Candidate(n_segments=count, scores=scores[count], chosen=count == best) for count in counts
+    ]
+    return Choice(groupings[best], stability.get(best), candidates)
+
+
+def groups_explain_risk(
+    cloud: WeightedPoints, risk: Floats, most: int, params: TableParams, seed: int
+) -> bool:
+    """Whether the customers fall into up to `most` distinct groups that account for their risk.
+
+    Steering by the risk would then only cut true groups along the risk model's noise.
+    """
+    if len(risk) <= 2 * most:
+        return False
+    graph = spectral_graph(cloud.points, cloud.weights, params.n_neighbors, most + 1, seed)
+    distinct = [k for k in range(2, most + 1) if _eigengap(graph, k) > _NATURAL_EIGENGAP]
+    if not distinct:
+        return False
+    return (
+        variance_explained(risk[:, None], cloud.weights, graph.cut(distinct[-1])) > _RISK_EXPLAINED
+    )
+
+
+def _graph(cloud: WeightedPoints, counts: range, params: TableParams, seed: int) -> SpectralGraph:
+    size, most = len(cloud.weights), counts[-1]
+    n_neighbors, n_vectors = params.n_neighbors, most + 1
+    if params.consolidate:
+        n_neighbors = neighbors_that_fit(n_neighbors, size, most)
+        n_vectors = max(n_vectors, small_group_count(size, most))
+    return spectral_graph(cloud.points, cloud.weights, n_neighbors, n_vectors, seed)
+
+
+def _eigengap(graph: SpectralGraph, count: int) -> float:
+    """1 − λₖ/λₖ₊₁: near 1 when the graph falls into exactly `count` parts."""
+    values = graph.spectrum.values + 1e-3  # a ratio of two zeros means nothing
+    return float(1 - values[count - 1] / values[count]) if count < len(values) else 0.0
+
+
+def _groupings(
+    graph: SpectralGraph, cloud: WeightedPoints, counts: range, params: TableParams, cut: int | None
+) -> dict[int, Grouping]:
+    """Small groups, merged. Into `cut` groups, the direct cut instead if it is clean."""
+    if not params.consolidate:
+        return {count: Grouping(graph.cut(count), None) for count in counts}
+
+    logs, weights, total = np.log(cloud.points), cloud.weights, cloud.weights.sum()
+    groups = graph.small_groups(counts[-1])
+    partition = ward_partition(logs, weights, groups)
+    groupings = {}
+    for count in reversed(counts):
+        bounds = share_bounds(count)
+        smallest, largest = bounds[0] * total, bounds[1] * total
+        while len(partition) > count:
+            # Small groups may yet grow by themselves; they go first only when merges run short.
+            pressing = (partition.sizes < smallest).sum() >= len(partition) - count
+            partition.merge(smallest if pressing else 0, largest)
+        partition.settle(smallest, largest)
+        centres = centres_of(logs, weights, partition.labels[groups])
+        settled = settle_centres(logs, weights, centres, bounds)
+        groupings[count] = Grouping(settled.labels, settled.centres)
+
+    if cut and (labels := graph.clean_cut(cut)) is not None:
+        shares = np.bincount(labels, weights, cut) / total
+        if not out_of_bounds(shares, (min(0.02, 0.2 / cut), max(0.5, share_bounds(cut)[1]))):
+            groupings[cut] = Grouping(labels, None)
+    return groupings
+
+
+def _scores(
+    cloud: WeightedPoints,
+    groupings: dict[int, Grouping],
+    gaps: dict[int, float],
+    stability: dict[int, float],
+) -> dict[int, dict[str, float]]:
+    logs, weights, counts = np.log(cloud.points), cloud.weights, sorted(groupings)
+    explained = np.array(
+        [variance_explained(logs, weights, groupings[count].labels) for count in counts]
+    )
+    # How far the log of the variance left lies below the line from the first count to the last.
+    fall = np.log(1.001 - explained[0]) - np.log(1.001 - explained)
+    elbows = fall / max(fall[-1], 1e-9) - np.linspace(0, 1, len(counts))
+    scores = {}
+    for count, share, elbow in zip(counts, explained, elbows, strict=True):
+        largest = np.bincount(groupings[count].labels, weights).max() / weights.sum()
+        # Cubed, because gaps up to a half arise by chance.
+        score = elbow + _EIGENGAP_WORTH * gaps[count] ** 3 - (largest > _USABLE_SHARE)
+        parts = {
+            "score": score + _STABILITY_WORTH * stability.get(count, 0),
+            "eigengap": gaps[count],
+            "stability": stability.get(count),
+            "elbow": elbow,
+            "variance_explained": share,
+            "largest_share": largest,
+        }
+        scores[count] = {
+            name: round(float(part), 4) for name, part in parts.items() if part is not None
+        }
+    return scores

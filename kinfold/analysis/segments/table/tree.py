@@ -1,0 +1,106 @@
+"""A decision tree as plain arrays, which reads rows of the feature matrix as they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinfold.analysis.features import Values
+from kinfold.analysis.segments.table.space import MISSING_CODE, category_codes
+from kinfold.cluster.kernel import kernel
+from kinfold.cluster.landmarks import Floats, Labels
+
+LEAF = -1
+
+# A column for scikit-learn to split: a feature, and for a category the number put for each code.
+Source = tuple[int, Values | None]
+
+
+@dataclass(frozen=True)
+class Tree:
+    """One entry for each node; the root is node 0."""
+
+    columns: Labels  # LEAF for a leaf
+    children: Labels  # (node, 2); a leaf holds its own number among the leaves
+    thresholds: Values  # a number above it goes to the second child; NaN for a category
+    second: NDArray[np.bool_]  # (node, code): which codes go there, the missing value included
+
+    @property
+    def n_leaves(self) -> int:
+        return int((self.columns == LEAF).sum())
+
+    def leaves(self, values: Values) -> Labels:
+        """The leaf that each row ends in."""
+        rows = np.require(values, np.float32, ["C", "W"])
+        leaves = np.empty(len(rows), np.int32)
+        _descend(rows, self.columns, self.children, self.thresholds, self.second, leaves)
+        return leaves
+
+
+@kernel
+def _descend(
+    rows: Values,
+    columns: Labels,
+    children: Labels,
+    thresholds: Values,
+    second: NDArray[np.bool_],
+    leaves: Labels,
+) -> None:
+    for row in range(len(rows)):
+        node = 0
+        while columns[node] != LEAF:
+            value = rows[row, columns[node]]
+            if np.isnan(value):
+                side = second[node, -1]
+            elif np.isnan(thresholds[node]):
+                side = second[node, min(max(int(value), 0), second.shape[1] - 2)]
+            else:
+                side = value > thresholds[node]
+            node = children[node, int(side)]
+        leaves[row] = children[node, 0]
+
+
+def grow_tree(
+    sources: list[Source], values: Values, target: Floats | Labels, weights: Floats, **limits: int
+) -> Tree:
+    """A regression tree for numbers, or a classification tree for labels, within `limits`."""
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor  # scoring needs neither
+
+    kind = DecisionTreeRegressor if target.dtype.kind == "f" else DecisionTreeClassifier
+    fewest = max(len(values) // 1000, 3 if len(values) > 200 else 1)
+    estimator = kind(min_samples_leaf=fewest, random_state=0, **limits)
+    design = np.empty((len(values), len(sources)), np.float32, order="F")
+    ladders = {}
+    for place, (index, table) in enumerate(sources):
+        column = values[:, index]
+        if table is None:  # as ranks, since scikit-learn takes numbers within 1e-7 to be equal
+            ladders[index], ranks = np.unique(column, return_inverse=True)
+            design[:, place] = np.where(np.isnan(column), np.nan, ranks)
+        else:
+            design[:, place] = table[category_codes(column)]
+    grown = estimator.fit(design, target, sample_weight=weights).tree_
+
+    children = np.column_stack([grown.children_left, grown.children_right]).astype(np.int32)
+    is_leaf = children[:, 0] < 0
+    children[is_leaf, 0] = np.arange(is_leaf.sum())
+    columns = np.full(len(children), LEAF, np.int32)
+    thresholds = np.full(len(children), np.nan, np.float32)
+    second = np.zeros((len(children), MISSING_CODE + 1), np.bool_)
+    for node in np.flatnonzero(~is_leaf):
+        columns[node], table = sources[grown.feature[node]]
+        threshold = grown.threshold[node]
+        if table is None:
+            thresholds[node] = _value_at(threshold, ladders[columns[node]])
+            second[node, -1] = not grown.missing_go_to_left[node]
+        else:
+            second[node] = table > threshold
+    return Tree(columns, children, thresholds, second)
+
+
+def _value_at(rank: float, ladder: Values) -> np.float32:
+    """A threshold between the distinct values on either side of `rank`."""
+    if rank == np.inf:  # the split only sets missing values apart
+        return np.float32(np.inf)
+    below, above = ladder[int(rank)], ladder[int(rank) + 1]
+    middle: np.float32 = below / 2 + above / 2
+    return middle if below <= middle < above else below

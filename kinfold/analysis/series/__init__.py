@@ -1,0 +1,1 @@
+"""Everything about the run before: its options, names, segments, keys and risks."""

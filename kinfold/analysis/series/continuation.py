@@ -1,0 +1,132 @@
+"""What a job takes from the run before it, at each of its steps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from kinfold.analysis.describe.naming import Name
+from kinfold.analysis.describe.verdicts import Outcomes
+from kinfold.analysis.forecast.contract import Forecast
+from kinfold.analysis.model import Model
+from kinfold.analysis.options import Options
+from kinfold.analysis.plan import resolve
+from kinfold.analysis.results import Overview
+from kinfold.analysis.segments.contract import WarmStart
+from kinfold.analysis.series import log_segments, table_segments
+from kinfold.analysis.series.comparison import Comparison, EarlierRun
+from kinfold.analysis.series.drift import drift_notices, find_drift
+from kinfold.analysis.series.hindsight import look_back_on_risks
+from kinfold.analysis.series.keys import Keys, change_notices, continue_keys, first_keys
+from kinfold.analysis.series.options import hand_down, resolve_next
+from kinfold.analysis.series.renamings import (
+    respelling,
+    returning,
+    series_options,
+    with_histograms_renamed,
+)
+from kinfold.analysis.series.transitions import follow_customers
+from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
+from kinfold.cluster.landmarks import Labels
+from kinfold.notices import Notice
+from kinfold.tables.inputs import Inputs
+
+
+class FirstRun:
+    """A job with no run before it takes nothing."""
+
+    vocabulary = Vocabulary()
+    warm_start: WarmStart | None = None
+
+    def __init__(self, inputs: Inputs, asked: Options, first_key: int) -> None:
+        self.options = resolve(inputs, asked)
+        self.names: dict[str, Name] = {}
+        self._first_key = first_key
+
+    def align(self, customers: CustomerBase) -> CustomerBase:
+        """The customers, measured as the series' segments measure them."""
+        return customers
+
+    def keys(
+        self, customers: CustomerBase, labels: Labels, outcomes: Outcomes, forecast: Forecast
+    ) -> Keys:
+        """Numbered from the highest churn rate down; without risks, from the largest."""
+        rates = outcomes.left / np.maximum(outcomes.known, 1) * (forecast.risk is not None)
+        return first_keys(np.lexsort((-np.bincount(labels), -rates)), self._first_key)
+
+    def compare(
+        self, customers: CustomerBase, keys: Keys, assignments: pl.DataFrame, overview: Overview
+    ) -> Comparison:
+        """Only a first run must have as many segments as were asked for."""
+        asked, found = customers.options.n_segments, len(keys.keys)
+        if asked == "auto" or found >= asked:
+            return Comparison(assignments)
+        detail = (
+            f"There are {found} segments, not the {asked} asked for, because too many "
+            "customers are alike. Ask for fewer, or send more detail about them."
+        )
+        return Comparison(assignments, notices=[Notice(code="fewer_segments", detail=detail)])
+
+
+class Continuation(FirstRun, ABC):
+    """A later run. Each shape of data adds how its customers are aligned with the earlier ones."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        asked: Options,
+        first_key: int,
+        previous: Model,
+        runs: Sequence[EarlierRun],
+    ) -> None:
+        self.options = resolve_next(inputs, asked, series_options(previous))
+        self.names = previous.names
+        self.previous = with_histograms_renamed(previous, respelling(previous, inputs.main))
+        self._inputs, self._asked, self._first_key, self._runs = inputs, asked, first_key, runs
+
+    @property
+    def warm_start(self) -> WarmStart:  # type: ignore[override]
+        segmenter = self.previous.scorer.segmenter
+        carry_over: WarmStart = (
+            log_segments.carry_over if segmenter.reads_products else table_segments.carry_over
+        )
+        return partial(carry_over, segmenter)
+
+    @abstractmethod
+    def earlier_labels(self, customers: CustomerBase) -> Labels:
+        """Where the previous model puts today's customers."""
+
+    def keys(
+        self, customers: CustomerBase, labels: Labels, outcomes: Outcomes, forecast: Forecast
+    ) -> Keys:
+        """Each segment takes the key of the earlier one that it continues."""
+        previous, earlier = self.previous, self.earlier_labels(customers)
+        places, rows = returning(previous, customers.ids)
+        unmoved = rows[earlier[rows] == previous.landmark_labels[places]]
+        next_key = max(previous.next_key, self._first_key)
+        return continue_keys(previous.keys, next_key, earlier, labels, unmoved)
+
+    def compare(
+        self, customers: CustomerBase, keys: Keys, assignments: pl.DataFrame, overview: Overview
+    ) -> Comparison:
+        """What changed since the run before, and how earlier risks fared."""
+        options, runs = customers.options, self._runs
+        drift = find_drift(self.previous.histograms, customers.watched)
+        notices = change_notices(keys.changes) + drift_notices(drift)
+        undecided = customers.undecided
+        decided = assignments if undecided is None else assignments.filter(~undecided)
+        hindsight = look_back_on_risks(runs, options, decided)
+        transitions = None
+        if runs:
+            assignments, transitions, unmatched = follow_customers(runs[0], overview, assignments)
+            notices += unmatched
+        inherited = series_options(self.previous)
+        return Comparison(
+            assignments,
+            transitions,
+            {"changes": keys.changes, "drift": drift, "hindsight": hindsight},
+            notices,
+            hand_down(options, self._asked, inherited, self._inputs.main),
+        )

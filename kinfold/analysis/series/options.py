@@ -1,0 +1,116 @@
+"""A later run of a series keeps the earlier choices, unless the caller makes others."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from kinfold.analysis.options import Options
+from kinfold.analysis.plan import resolve
+from kinfold.errors import InvalidInput
+from kinfold.tables.inputs import Inputs
+from kinfold.tables.roles.names import comparable
+from kinfold.tables.table import Table, match_name
+
+Choices = TypeVar("Choices", bound=BaseModel)
+
+
+def resolve_next(inputs: Inputs, asked: Options, previous: Options) -> Options:
+    """`resolve`, for a run that follows one with the options `previous`."""
+    options = resolve(inputs, _inherit(asked, previous, inputs))
+    _check_continues(options, previous)
+    return options
+
+
+def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
+    """Fill the unset fields, but not `churn.as_of`, nor with columns that this dataset lacks."""
+    table, listed = inputs.main, inputs.column_names
+    was_log = bool(previous.columns.date or previous.columns.hierarchy)
+    if was_log != (table.profile.kind == "transactions"):
+        raise _cannot_continue("a transaction log" if was_log else "one row per customer")
+    own = [column.name for column in table.profile.columns]
+    given = options.columns.model_dump(exclude_none=True, exclude={"hierarchy"}).values()
+    spoken_for = [name for one in given for name in ([one] if isinstance(one, str) else one)]
+
+    def usable(name: str) -> bool:
+        return bool(match_name(name, own)) and not match_name(name, spoken_for)
+
+    earlier: dict[str, Any] = {}
+    for part, choice in previous.columns.model_dump(exclude_none=True).items():
+        if part in ("exclude", "include"):
+            earlier[part] = list(filter(usable, choice))
+        elif all(match_name(n, listed) for n in choice) if part == "hierarchy" else usable(choice):
+            earlier[part] = choice
+    columns = _filled(options.columns, earlier)
+
+    signals = {name: way for name, way in previous.churn.signals.items() if usable(name)}
+    earlier = {"horizon_days": previous.churn.horizon_days, "signals": signals}
+    if comparable(columns.churn or "") == comparable(previous.columns.churn or ""):
+        earlier["positive"] = previous.churn.positive
+    churn = _filled(options.churn, earlier)
+    return _filled(options, dict(previous)).model_copy(update={"columns": columns, "churn": churn})
+
+
+def hand_down(used: Options, asked: Options, previous: Options, table: Table) -> Options:
+    """For the next run: `used`, and the earlier choices of columns that only this file lacks."""
+    own, then, now = [it.name for it in table.profile.columns], previous.columns, used.columns
+    changes: dict[str, Any] = {}
+    for part in {"exclude", "include"} - asked.columns.model_fields_set:
+        changes[part] = getattr(now, part) + [
+            n for n in getattr(then, part) if not match_name(n, own)
+        ]
+    for part in {"churn", "value"} - asked.columns.model_fields_set:
+        if (name := getattr(then, part)) and not getattr(now, part) and not match_name(name, own):
+            changes[part] = name
+    churn = used.churn
+    if "churn" in changes:
+        churn = churn.model_copy(update={"positive": previous.churn.positive})
+    if "signals" not in asked.churn.model_fields_set:
+        lacking = {n: way for n, way in previous.churn.signals.items() if not match_name(n, own)}
+        churn = churn.model_copy(update={"signals": churn.signals | lacking})
+    return used.model_copy(update={"columns": now.model_copy(update=changes), "churn": churn})
+
+
+def with_new_names(options: Options, new: dict[str, str]) -> Options:
+    """The choices that can name a feature, with features renamed."""
+    columns, churn = options.columns, options.churn
+    chosen = {
+        "value": columns.value and new.get(columns.value, columns.value),
+        "include": [new.get(name, name) for name in columns.include],
+    }
+    signals = {new.get(name, name): way for name, way in churn.signals.items()}
+    columns, churn = (
+        columns.model_copy(update=chosen),
+        churn.model_copy(update={"signals": signals}),
+    )
+    return options.model_copy(update={"columns": columns, "churn": churn})
+
+
+def _check_continues(options: Options, previous: Options) -> None:
+    """Keys carry over by asking the earlier model about today's customers, so it must fit them."""
+    now, then = options.columns, previous.columns
+    if now.customer_id is None:
+        raise InvalidInput(
+            "no_customer_ids",
+            "A series follows customers by id, and this table has none. Set columns.customer_id.",
+        )
+    if options.algorithm != previous.algorithm:
+        raise _cannot_continue(f"the algorithm {previous.algorithm}")
+    if options.algorithm == "snn-purtree":
+        if len(now.hierarchy or ()) != len(then.hierarchy or ()):
+            raise _cannot_continue(f"the product hierarchy {' > '.join(then.hierarchy or ())}")
+    elif then.date and not now.date:
+        raise _cannot_continue("a log with dates")
+    elif (then.amount or then.unit_price) and not (now.amount or now.unit_price):
+        raise _cannot_continue("a log with amounts")
+
+
+def _filled(choices: Choices, earlier: dict[str, Any]) -> Choices:
+    unset = {name: earlier[name] for name in earlier if name not in choices.model_fields_set}
+    return choices.model_copy(update=unset)
+
+
+def _cannot_continue(used: str) -> InvalidInput:
+    return InvalidInput(
+        "series_mismatch",
+        f"This series was built on {used}. Use the same again, or start a series of another name.",
+    )

@@ -1,0 +1,85 @@
+"""Continuing a series of snapshots, whose columns may be renamed, lost or added."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from kinfold.analysis.features import Encoder, column_identity
+from kinfold.analysis.model import Model
+from kinfold.analysis.options import Options
+from kinfold.analysis.segments.contract import Subjects
+from kinfold.analysis.series.comparison import EarlierRun
+from kinfold.analysis.series.continuation import Continuation
+from kinfold.analysis.series.options import resolve_next
+from kinfold.analysis.series.renamings import encoded_parts, follow_renamings, series_options
+from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
+from kinfold.analysis.timelines.snapshot.customers import Snapshot
+from kinfold.cluster.landmarks import Labels
+from kinfold.notices import Notice
+from kinfold.tables.inputs import Inputs
+
+
+class SnapshotContinuation(Continuation):
+    def __init__(
+        self,
+        inputs: Inputs,
+        asked: Options,
+        first_key: int,
+        previous: Model,
+        runs: Sequence[EarlierRun],
+    ) -> None:
+        super().__init__(inputs, asked, first_key, previous, runs)
+        self.previous, self._renamed = follow_renamings(self.previous, inputs.main, self.options)
+        if self._renamed:  # inherited choices may name a renamed column
+            self.options = resolve_next(inputs, asked, series_options(self.previous))
+        self._encoder, self._segmenter = encoded_parts(self.previous)
+        self.vocabulary = Vocabulary(encoder=self._encoder)
+
+    def align(self, customers: CustomerBase) -> CustomerBase:
+        encoder = _remembering(customers.subjects.encoder, self._encoder)
+        subjects = replace(customers.subjects, encoder=encoder)
+        lost = self._lost_columns(encoder, customers.options)
+        return replace(cast(Snapshot, customers), subjects=subjects).with_notices(
+            self._renamed + lost
+        )
+
+    def earlier_labels(self, customers: CustomerBase) -> Labels:
+        """A column that today's table lacks, or has with another type, is blank."""
+        return self._segmenter.assign(_in_columns_of(self._encoder, customers.subjects))
+
+    def _lost_columns(self, encoder: Encoder, options: Options) -> list[Notice]:
+        """Those that the segments rest on, unless they were left out on purpose."""
+        usable = {column_identity(one.name, one.kind) for one in encoder.features}
+        lost = [
+            name
+            for name, kind in self._segmenter.features
+            if column_identity(name, kind) not in usable and name not in options.columns.exclude
+        ]
+        if not lost:
+            return []
+        detail = (
+            f"This series' segments rest on {', '.join(map(repr, lost))}, which this file lacks, "
+            "or has blank, constant or of another type. Customers may have moved for that reason "
+            "alone. If it is a slip, delete this job and send the mended file, to go on from the "
+            "job before."
+        )
+        return [Notice(code="columns_lost", detail=detail, columns=lost)]
+
+
+def _remembering(encoder: Encoder, previous: Encoder) -> Encoder:
+    """With the categories of `previous` that it lacks, so that they can come back unchanged."""
+    own = {one.name for one in encoder.features if one.kind == "category"}
+    earlier = (one for one in (*previous.absent, *previous.features) if one.kind == "category")
+    return replace(encoder, absent=tuple(one for one in earlier if one.name not in own))
+
+
+def _in_columns_of(encoder: Encoder, subjects: Subjects) -> np.ndarray:
+    wanted = [column_identity(one.name, one.kind) for one in encoder.features]
+    given = [column_identity(one.name, one.kind) for one in subjects.encoder.features]
+    values = subjects.values
+    if wanted == given:
+        return values
+    blank = np.full(len(values), np.nan, np.float32)
+    return np.column_stack([values[:, given.index(it)] if it in given else blank for it in wanted])

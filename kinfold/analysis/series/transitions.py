@@ -1,0 +1,54 @@
+"""Who moved between the run before and this one."""
+
+import polars as pl
+
+from kinfold.analysis.results import Flow, Flows, Overview
+from kinfold.analysis.series.comparison import EarlierRun
+from kinfold.notices import Notice
+
+_FEW_IN_COMMON = 0.1
+
+
+def follow_customers(
+    previous: EarlierRun, overview: Overview, assigned: pl.DataFrame
+) -> tuple[pl.DataFrame, Flows, list[Notice]]:
+    """`assigned` with `previous_segment` filled in, the from/to table, and doubts about the ids."""
+    before = previous.assignments.select("customer_id", previous_segment="segment")
+    assigned = assigned.with_columns(pl.col("segment").cast(pl.String))
+    both = assigned.join(before, on="customer_id", how="full", maintain_order="left_right")
+    was, now = (
+        {segment.key: segment.verdict for segment in it.segments}
+        for it in (previous.overview, overview)
+    )
+    counts = both.group_by("previous_segment", "segment").len()
+    flows = [
+        Flow(
+            from_segment=source,
+            from_verdict=was.get(source),
+            to_segment=target,
+            to_verdict=now.get(target),
+            customers=customers,
+        )
+        for source, target, customers in counts.sort(pl.all(), nulls_last=True).rows()
+    ]
+    totals = {
+        change: sum(flow.customers for flow in flows if flow.change == change)
+        for change in ("stayed", "moved", "joined", "left")
+    }
+    return (
+        both.head(assigned.height).drop("customer_id_right"),
+        Flows(previous_job_id=previous.id, flows=flows, **totals),
+        _unmatched_ids(totals["stayed"] + totals["moved"], before.height, assigned.height),
+    )
+
+
+def _unmatched_ids(common: int, before: int, now: int) -> list[Notice]:
+    """An export that writes `17850.0` for `17850` would pass for a whole new customer base."""
+    if common >= _FEW_IN_COMMON * min(before, now):
+        return []
+    detail = (
+        f"Only {common:,} of these {now:,} ids were in the series' previous job, so "
+        "transitions and history cannot follow the others. Check that ids are written as before: "
+        "case, leading zeros and a closing .0 all count."
+    )
+    return [Notice(code="unmatched_ids", detail=detail, count=now - common)]

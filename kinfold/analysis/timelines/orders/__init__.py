@@ -1,0 +1,1 @@
+"""A log of orders: a customer has left when they stop buying."""

@@ -1,0 +1,1 @@
+"""A table with no history: one row per customer, as things stand."""

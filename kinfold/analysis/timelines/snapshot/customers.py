@@ -1,0 +1,126 @@
+"""The customers of a snapshot. Their risk is learnt from its churn column, or from signals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from kinfold.analysis.assignments import Columns
+from kinfold.analysis.describe.conditions import Mask, draw_sample, table_conditions
+from kinfold.analysis.features import Encoder, Values, fit_encoder
+from kinfold.analysis.forecast.contract import Forecast
+from kinfold.analysis.forecast.labels import learn_from_labels, screen_columns, too_few_outcomes
+from kinfold.analysis.forecast.leaks import ColumnRule
+from kinfold.analysis.forecast.signals import rank_by_signals
+from kinfold.analysis.options import Options
+from kinfold.analysis.results import RiskKind
+from kinfold.analysis.segments.contract import Segmenter, Subjects
+from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
+from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer, snapshot_columns
+from kinfold.cluster.landmarks import Floats, Labels, hash_rows
+from kinfold.notices import Notice
+from kinfold.tables.inputs import Inputs
+from kinfold.tables.prepare.customers import prepare_customers
+from kinfold.tables.prepare.prepared import Customers
+from kinfold.tables.roles.names import comparable
+
+_NO_EVIDENCE = Notice(
+    code="no_churn_evidence",
+    detail="Nothing in this table says who leaves, so there are no risks and every verdict is "
+    "unknown. Send a column that marks churned customers (columns.churn), or a log of purchases "
+    'with dates, or name the columns that warn of churn: churn.signals = {"tenure": "low"}.',
+)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A `CustomerBase` of one row per customer."""
+
+    options: Options
+    rows: Customers[pl.DataFrame]
+    subjects: Subjects
+    left: Floats  # 1, 0, or NaN where the churn column does not say
+    rules: list[ColumnRule] | None  # one for each feature, if the churn column can be learnt
+    notices: list[Notice]
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.rows.ids
+
+    @cached_property
+    def watched(self) -> dict[str, Values]:
+        return self.subjects.encoder.sampled_columns(self.subjects.values)
+
+    @property
+    def undecided(self) -> Mask | None:
+        return None if self.rows.churned is None else np.isnan(self.left)
+
+    def with_notices(self, notices: list[Notice]) -> Self:
+        return replace(self, notices=self.notices + notices)
+
+    def forecast(self) -> Forecast:
+        options, values = self.options, self.subjects.values
+        column, signals = options.columns.churn, options.churn.signals
+        if column and self.rules:
+            learnt = learn_from_labels(self.rules, values, self.left, column, options.seed)
+            return replace(learnt, notices=_unused_signals(options) + learnt.notices)
+        obstacles = [it] if column and (it := too_few_outcomes(self.left, column)) else []
+        if signals:
+            ranked = rank_by_signals(self.subjects.encoder, values, signals)
+            return replace(ranked, notices=obstacles + ranked.notices)
+        kind = RiskKind.NO_PERIOD if column else RiskKind.NONE
+        return Forecast(kind, notices=obstacles or [_NO_EVIDENCE])
+
+    def steering(self, forecast: Callable[[], Forecast]) -> Floats | None:
+        return forecast().risk
+
+    def scorer(self, segmenter: Segmenter, forecast: Forecast) -> SnapshotScorer:
+        encoder = self.subjects.encoder
+        return SnapshotScorer(encoder, segmenter, forecast.model, encoder.own_day())
+
+    def columns(self, forecast: Forecast) -> Columns:
+        return snapshot_columns(self.rows, forecast.risk)
+
+    def outcomes(
+        self, segmenter: Segmenter, labels: Labels, forecast: Forecast
+    ) -> tuple[Labels, Floats]:
+        """Where nothing was observed, a segment's rate is the mean of its ranks."""
+        if forecast.kind is RiskKind.RANK and forecast.risk is not None:
+            return labels, forecast.risk
+        return labels, self.left
+
+    def trait_candidates(self, labels: Labels) -> TraitCandidates:
+        features, values = self.subjects.encoder.features, self.subjects.values
+        sample = draw_sample(labels, hash_rows(values, self.options.seed))
+        return TraitCandidates(sample, table_conditions(features, values, sample))
+
+
+def read_snapshot(inputs: Inputs, options: Options, known: Vocabulary) -> CustomerBase:
+    """Encode the features, and leave out those that give the churn column away."""
+    rows = prepare_customers(inputs.main, options.columns, options.churn.label)
+    # Hashes of the rows choose landmarks and folds, and must not depend on the columns' order.
+    by_name = pl.DataFrame(sorted(rows.features, key=lambda it: comparable(it.name)))
+    encoder = fit_encoder(by_name, known.encoder)
+    values, _ = encoder.encode(rows.features)
+    left = np.full(len(values), np.nan)
+    if rows.churned is not None:
+        left = rows.churned.cast(pl.Float64).to_numpy()
+
+    rules, notices, column = None, list[Notice](), options.columns.churn
+    if column and not too_few_outcomes(left, column):
+        rules, notices = screen_columns(encoder, values, left, column, options.columns.include)
+        if len(rules) < len(encoder.features):
+            kept = [encoder.features.index(rule.feature) for rule in rules]
+            options = options.excluding(notices[0].columns)
+            encoder, values = Encoder(tuple(rule.feature for rule in rules)), values.take(kept, 1)
+    return Snapshot(options, rows, Subjects(encoder, values), left, rules, rows.notices + notices)
+
+
+def _unused_signals(options: Options) -> list[Notice]:
+    if not options.churn.signals:
+        return []
+    detail = f"churn.signals was not used, since {options.columns.churn!r} shows who really left."
+    return [Notice(code="signals_unused", detail=detail, columns=list(options.churn.signals))]

@@ -1,1 +1,0 @@
-"""Segments in plain words: a short name and a few traits each."""

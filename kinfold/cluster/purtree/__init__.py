@@ -1,0 +1,1 @@
+"""Snn-PurTreeClust: shared-neighbour clustering of purchase trees."""

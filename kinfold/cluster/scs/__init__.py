@@ -1,0 +1,1 @@
+"""SC-S: spectral clustering under the S-distance."""

@@ -1,0 +1,57 @@
+"""The symmetry-favoured neighbour graph of SC-S."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kinfold.cluster.landmarks import Floats, Indices, Labels
+from kinfold.cluster.scs.sdistance import NeighborSearch
+
+
+def neighbors_of(points: Floats, count: int) -> tuple[Indices, Floats]:
+    """Each point's `count` nearest other points, and their distances, nearest first."""
+    places, distances = NeighborSearch(points).nearest(points, count + 1)
+    # A point is not always its own first match: others may be as near, to the last digit.
+    is_self = places == np.arange(len(points))[:, None]
+    is_self[:, -1] |= ~is_self.any(axis=1)
+    return places[~is_self].reshape(len(points), -1), distances[~is_self].reshape(len(points), -1)
+
+
+def affinity_graph(places: Indices, distances: Floats) -> csr_array:
+    """1 between mutual neighbours; exp(−d² / σᵢσⱼ) where only one is the other's neighbour."""
+    size, count = places.shape
+    reach = np.maximum(distances[:, -1], 1e-8)
+    # The floor keeps an outlier attached to the graph.
+    closeness = np.exp(-np.minimum(distances**2 / (reach[:, None] * reach[places]), 30))
+    starts = np.arange(size + 1) * count
+    # Each direction carries 1 more than its weight, so that sums above 2 mark the mutual pairs.
+    directed = csr_array((closeness.ravel() + 1, places.ravel(), starts), shape=(size, size))
+    graph = directed + directed.T
+    graph.data = np.minimum(graph.data - 1, 1)
+    return graph
+
+
+def conductance(graph: csr_array, labels: Labels) -> Floats:
+    """For each cluster, the share of its edge weight that leads to other clusters."""
+    ties = _ties(graph, labels)
+    return np.asarray(1 - ties.diagonal() / ties.sum(axis=1))
+
+
+def join_by_edges(graph: csr_array, labels: Labels, count: int) -> Labels:
+    """Merge clusters down to `count`, each time the two with most of their edges between them."""
+    ties, merged = _ties(graph, labels), np.arange(labels.max() + 1, dtype=np.int32)
+    while len(ties) > count:
+        shares = ties / ties.sum(axis=1)
+        kept, gone = np.unravel_index(np.triu(shares + shares.T + 1, 1).argmax(), ties.shape)
+        ties[kept] += ties[gone]
+        ties[:, kept] += ties[:, gone]
+        ties = np.delete(np.delete(ties, gone, axis=0), gone, axis=1)
+        merged[merged == gone] = kept
+        merged -= merged > gone
+    return merged[labels]
+
+
+def _ties(graph: csr_array, labels: Labels) -> Floats:
+    """Shape (clusters, clusters): the weight of the edges from each to each."""
+    count = int(labels.max()) + 1
+    pairs = np.repeat(labels, np.diff(graph.indptr)) * count + labels[graph.indices]
+    return np.asarray(np.bincount(pairs, graph.data, count**2), np.float64).reshape(count, count)

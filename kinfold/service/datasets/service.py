@@ -1,0 +1,83 @@
+"""Uploads: read once, kept as one typed file."""
+
+from pathlib import Path
+
+from kinfold.errors import Conflict
+from kinfold.service import storage
+from kinfold.service.backend import Backend, Tenant
+from kinfold.service.pages import Paging, newest_first
+from kinfold.store.base import UNFINISHED
+from kinfold.store.models import Dataset, Job
+from kinfold.store.scope import Idempotency, Scope
+from kinfold.tables.importing.read import read_table
+from kinfold.tables.inputs import Inputs, TableRole
+from kinfold.tables.schema import Profile, ReadOptions
+from kinfold.tables.table import Table
+from kinfold.views import DatasetView, Page
+
+
+def view(dataset: Dataset) -> DatasetView:
+    return DatasetView(
+        id=dataset.id, name=dataset.name, created_at=dataset.created_at, **dataset.profile
+    )
+
+
+def create(
+    tenant: Tenant, upload: Path, options: ReadOptions, name: str | None, once: Idempotency | None
+) -> DatasetView:
+    """Nothing is kept of a file that cannot be read."""
+    with tenant.reading() as scope:
+        if earlier := scope.replay(Dataset, once):
+            return view(earlier)
+    table = read_table(upload, options, upload.with_name("table.parquet"))
+    blob = storage.stage(tenant.backend, table.path)
+    profile = table.profile.model_dump(mode="json")
+    with tenant.writing() as scope:
+        dataset = scope.add_once(
+            Dataset,
+            once,
+            lambda: Dataset(name=name, profile=profile, blob=storage.adopt(scope.session, blob)),
+        )
+        if dataset.blob != blob:
+            storage.discard(scope.session, blob)
+    return view(dataset)
+
+
+def get(tenant: Tenant, id: str) -> DatasetView:
+    with tenant.reading() as scope:
+        return view(scope.get(Dataset, id))
+
+
+def page(tenant: Tenant, paging: Paging) -> Page[DatasetView]:
+    return newest_first(tenant, Dataset, paging, view)
+
+
+def open_table(backend: Backend, dataset: Dataset, scratch: Path) -> Table:
+    path = backend.blobs.fetch(dataset.blob, scratch)
+    return Table(path, Profile.model_validate(dataset.profile))
+
+
+def open_inputs(tenant: Tenant, ids: list[tuple[TableRole, str]], scratch: Path) -> Inputs:
+    """A job's tables, from the role and id of each dataset."""
+    with tenant.reading() as scope:
+        found = [(role, scope.get(Dataset, id)) for role, id in ids]
+    return Inputs([(role, open_table(tenant.backend, it, scratch)) for role, it in found])
+
+
+def jobs_reading(scope: Scope, id: str) -> list[Job]:
+    """The unfinished jobs that need this dataset."""
+    uses_it = (Job.dataset_id == id) | (Job.products_dataset_id == id)
+    return scope.all(Job, uses_it, Job.status.in_(UNFINISHED))
+
+
+def delete(tenant: Tenant, id: str) -> None:
+    """Finished jobs keep their results."""
+    with tenant.writing() as scope:
+        dataset = scope.get(Dataset, id)
+        if jobs := jobs_reading(scope, id):
+            raise Conflict(
+                "dataset_in_use", f"{jobs[0].id} still needs this dataset. Wait, or cancel it."
+            )
+        storage.discard(scope.session, dataset.blob)
+        scope.session.delete(dataset)
+    storage.purge(tenant.backend)

@@ -1,0 +1,181 @@
+"""Jobs as their owner sees them: submit, watch, cancel, delete."""
+
+from typing import Any
+
+from sqlalchemy import Select
+
+from kinfold.analysis.options import Options
+from kinfold.analysis.plan import check_ahead, plan
+from kinfold.analysis.series.options import resolve_next
+from kinfold.errors import Conflict, InvalidInput, OverQuota
+from kinfold.queue.broker import ANALYSIS
+from kinfold.service import storage
+from kinfold.service.backend import Tenant
+from kinfold.service.datasets import service as datasets
+from kinfold.service.pages import Paging, newest_first
+from kinfold.store import synced
+from kinfold.store.base import UNFINISHED, now
+from kinfold.store.models import Assignment, Dataset, Job, Series, input_ids
+from kinfold.store.scope import Idempotency, Scope
+from kinfold.views import JobRequest, JobView, Page, Text, WorkStatus
+
+
+class JobFilter(Paging):
+    status: WorkStatus | None = None
+    series: Text | None = None
+    dataset_id: Text | None = None
+
+
+def view(job: Job) -> JobView:
+    series = job.series.name if job.series else None
+    inputs = {"dataset_id": job.dataset_id, "products_dataset_id": job.products_dataset_id}
+    derived = {
+        "series": series,
+        "options": job.options | inputs | {"series": series},
+        "attempts": job.attempt,
+    }
+    columns = {name: getattr(job, name) for name in JobView.model_fields if name not in derived}
+    return JobView.model_validate(columns | derived)
+
+
+def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> JobView:
+    """Refuse what can be refused now; queue the rest."""
+    chosen = request.model_dump(mode="json", include=set(Options.model_fields), exclude_unset=True)
+    with tenant.reading() as scope:
+        if earlier := scope.replay(Job, once):
+            return view(earlier)
+        previous = None
+        if series := scope.first(Series, Series.name == request.series):
+            previous = scope.session.scalar(newest_in(scope, series.pk, "succeeded", *UNFINISHED))
+
+    with tenant.backend.scratch() as scratch:
+        ids = input_ids(request.dataset_id, request.products_dataset_id)
+        inputs, asked = datasets.open_inputs(tenant, ids, scratch), Options.model_validate(chosen)
+        if previous:
+            options = check_ahead(inputs, resolve_next(inputs, asked, Options(**previous.options)))
+        else:
+            options = plan(inputs, asked)
+    if request.series:
+        require_ids(options)
+    return enqueue(
+        tenant,
+        once,
+        request.series,
+        kind="segmentation",
+        dataset_id=request.dataset_id,
+        products_dataset_id=request.products_dataset_id,
+        requested=chosen,
+        options=options.model_dump(mode="json"),
+    )
+
+
+def require_ids(options: Options) -> None:
+    if options.columns.customer_id is None:
+        raise InvalidInput(
+            "series_needs_ids",
+            "A series follows customers from run to run, but this table has no id column and "
+            "row numbers match nobody. Add one, or name it in `columns.customer_id`.",
+        )
+
+
+def enqueue(
+    tenant: Tenant, once: Idempotency | None, series_name: str | None, **columns: Any
+) -> JobView:
+    """Commit the row, then wake a worker. If the broker is down, the sweeper does that later."""
+
+    def build() -> Job:
+        job = Job(**columns)
+        # Any of these may have been deleted while the request was being checked.
+        for _, id in job.inputs:
+            scope.get(Dataset, id)
+        if job.model_job_id:
+            scope.get(Job, job.model_job_id)
+        _check_quota(scope, tenant.backend.settings.max_queued_jobs)
+        if series_name:
+            series = scope.first(Series, Series.name == series_name)
+            job.series = series or scope.add(Series(name=series_name))
+        return job
+
+    with tenant.writing() as scope:
+        accepted = view(scope.add_once(Job, once, build))
+    tenant.backend.queue.wake(ANALYSIS)
+    return accepted
+
+
+def _check_quota(scope: Scope, most: int) -> None:
+    if scope.count(Job, Job.status == "queued") >= most:
+        raise OverQuota(
+            "too_many_queued_jobs",
+            f"{most} of your jobs are already waiting. Try again when some have started.",
+            retry_after=10,
+        )
+
+
+def newest_in(scope: Scope, series_pk: int, *statuses: str) -> Select[Job]:
+    in_series = scope.select(Job, Job.series_pk == series_pk, Job.status.in_(statuses))
+    return in_series.order_by(Job.pk.desc()).limit(1)
+
+
+def latest_in(scope: Scope, series_pk: int) -> Job | None:
+    """The series' newest job that succeeded."""
+    return scope.session.scalar(newest_in(scope, series_pk, "succeeded"))
+
+
+def get(tenant: Tenant, id: str) -> JobView:
+    with tenant.reading() as scope:
+        return view(scope.get(Job, id))
+
+
+def is_unfinished(tenant: Tenant, id: str) -> bool:
+    """The cheap question that a waiting request repeats."""
+    with tenant.reading() as scope:
+        status = scope.select(Job, Job.id == id).with_only_columns(Job.status)
+        return scope.session.scalar(status) in UNFINISHED
+
+
+def page(tenant: Tenant, wanted: JobFilter) -> Page[JobView]:
+    conditions = [
+        condition
+        for given, condition in (
+            (wanted.status, Job.status == wanted.status),
+            (wanted.series, Job.series.has(Series.name == wanted.series)),
+            (wanted.dataset_id, Job.dataset_id == wanted.dataset_id),
+        )
+        if given
+    ]
+    return newest_first(tenant, Job, wanted, view, *conditions)
+
+
+def cancel(tenant: Tenant, id: str) -> JobView:
+    """The supervisor's next renewal matches no row, and it kills the computation."""
+    with tenant.writing() as scope:
+        job = scope.get(Job, id, lock=True)
+        if job.status in UNFINISHED:
+            job.status, job.stage, job.finished_at = "canceled", None, now()
+        elif job.status != "canceled":
+            raise Conflict("job_finished", f"The job has already {job.status}.")
+    # The next job of its series may have been waiting for it.
+    tenant.backend.queue.wake(ANALYSIS)
+    return view(job)
+
+
+def jobs_building_on(scope: Scope, job: Job) -> list[Job]:
+    """The unfinished jobs that read this job's model."""
+    reads_it = (Job.model_job_id == job.id) | (Job.previous_job_id == job.id)
+    return scope.all(Job, reads_it, Job.status.in_(UNFINISHED))
+
+
+def delete(tenant: Tenant, id: str) -> None:
+    """The job, its assignments and its model. An unfinished job stops."""
+    with tenant.writing() as scope:
+        job = scope.get(Job, id, lock=True)
+        if dependants := jobs_building_on(scope, job):
+            raise Conflict(
+                "job_in_use",
+                f"{dependants[0].id} still needs this job's model. Wait, or cancel it.",
+            )
+        scope.delete(Assignment, Assignment.job_pk == job.pk)
+        synced.forget_job(scope, job.pk)
+        storage.discard(scope.session, job.model_blob)
+        scope.session.delete(job)
+    storage.purge(tenant.backend)

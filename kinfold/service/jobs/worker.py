@@ -1,0 +1,123 @@
+"""One attempt at a job: load its inputs, compute, and save everything or nothing."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from kinfold.analysis.options import Options
+from kinfold.analysis.run import Progress, analyse
+from kinfold.analysis.scoring import score_table
+from kinfold.analysis.series.comparison import EarlierRun
+from kinfold.analysis.series.series import Series
+from kinfold.service import storage
+from kinfold.service.backend import Backend, Tenant
+from kinfold.service.datasets import service as datasets
+from kinfold.service.jobs import scheduling
+from kinfold.service.jobs import service as jobs
+from kinfold.service.jobs.models import load_model, stage_model
+from kinfold.service.results.segments import edited_names, overview_of
+from kinfold.store import assignments
+from kinfold.store.leases import Lease
+from kinfold.store.models import Job
+from kinfold.store.scope import Scope
+
+_SAVING_STARTS = 0.85
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    assignments: pl.DataFrame
+    columns: dict[str, Any]
+    next_key: int = 0
+
+
+def run(backend: Backend, lease: Lease[Job], progress: Progress) -> None:
+    with backend.db.reading() as session:
+        job = lease.hold(session)
+    if job is None:
+        return
+    tenant = Tenant(backend, job.tenant_pk)
+    with backend.scratch() as scratch:
+        compute = _score if job.kind == "scoring" else _segment
+        outcome = compute(
+            tenant, job, scratch, lambda stage, done: progress(stage, done * _SAVING_STARTS)
+        )
+    progress("saving", _SAVING_STARTS)
+    if not _save(tenant, lease, outcome):
+        storage.remove_loose(backend)
+
+
+def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Outcome:
+    inputs = datasets.open_inputs(tenant, job.inputs, scratch)
+    result = analyse(inputs, Options.model_validate(job.requested), _series(tenant, job), progress)
+    if job.series:
+        jobs.require_ids(result.options)  # it may have counted on a job that has since failed
+    flows = result.transitions
+    columns = {
+        "options": result.options.model_dump(mode="json"),
+        "overview": result.overview.model_dump(mode="json"),
+        "metrics": result.metrics.model_dump(mode="json"),
+        "pictures": result.pictures.model_dump(mode="json"),
+        "warnings": [notice.model_dump(mode="json") for notice in result.warnings],
+        "transitions": flows.model_dump(mode="json") if flows else None,
+        "model_blob": stage_model(tenant.backend, result.model),
+    }
+    return _Outcome(result.assignments, columns, result.model.next_key)
+
+
+def _series(tenant: Tenant, job: Job) -> Series:
+    """What the job's series has stored until now."""
+    first_key = job.series.next_key if job.series else 1
+    if job.previous_job_id is None:
+        return Series(first_key=first_key)
+    with tenant.reading() as scope:
+        previous = scope.get(Job, job.previous_job_id)
+        in_series = Job.series_pk == job.series_pk, Job.pk <= previous.pk
+        earlier = scope.all(Job, *in_series, Job.status == "succeeded", by=Job.pk.desc())
+    runs = [
+        EarlierRun(it.id, Options(**it.options), overview_of(it), partial(_assignments, tenant, it))
+        for it in earlier
+    ]
+    return Series(load_model(tenant.backend, previous), runs, first_key)
+
+
+def _assignments(tenant: Tenant, job: Job) -> pl.DataFrame:
+    with tenant.reading() as scope:
+        return pl.concat(assignments.batches(scope, job))
+
+
+def _score(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Outcome:
+    assert job.model_job_id
+    with tenant.reading() as scope:
+        fitted = scope.get(Job, job.model_job_id)
+    progress("scoring", 0.1)
+    model, as_of = load_model(tenant.backend, fitted), Options(**job.requested).churn.as_of
+    scores = score_table(model, datasets.open_inputs(tenant, job.inputs, scratch).main, as_of)
+    columns = {
+        "overview": fitted.overview,
+        "names": edited_names(fitted),
+        "warnings": [notice.model_dump(mode="json") for notice in scores.warnings],
+    }
+    return _Outcome(scores.assignments, columns)
+
+
+def _save(tenant: Tenant, lease: Lease[Job], outcome: _Outcome) -> bool:
+    blob = outcome.columns.get("model_blob")
+    with tenant.backend.db.writing() as session:
+        job = lease.hold(session)
+        if job is None:
+            storage.discard(session, blob)
+            return False
+        assignments.write(Scope(session, tenant.pk), job.pk, outcome.assignments)
+        for name, value in outcome.columns.items():
+            setattr(job, name, value)
+        job.customers = outcome.assignments.height
+        if blob:
+            storage.adopt(session, blob)
+        if job.series:
+            job.series.next_key = outcome.next_key
+        scheduling.end(session, job)
+    return True

@@ -1,0 +1,172 @@
+"""The database's side of a running sync: what is left to send, and what became of it."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import insert
+
+from kinfold.errors import KinfoldError, Unavailable
+from kinfold.integrations.crm import Rejection, Values
+from kinfold.integrations.retries import TryLater
+from kinfold.service import events, outbox
+from kinfold.service.backend import Tenant
+from kinfold.service.results import assignments, segments
+from kinfold.store import assignments as stored
+from kinfold.store import synced
+from kinfold.store.base import now
+from kinfold.store.leases import lease_of
+from kinfold.store.models import Assignment, Job
+from kinfold.store.outgoing import Sync, SyncFailure
+from kinfold.store.scope import Scope
+
+log = logging.getLogger(__name__)
+
+_WINDOW_ROWS = 2000
+_SUPERSEDED = Rejection(
+    "newer_job_synced",
+    "A later job has been synced since. Sync with `overwrite_newer` to go back to this one.",
+)
+_NOTHING_WRITTEN = KinfoldError(
+    "all_records_failed",
+    "No customer could be written. The sync's /failures gives each one's reason.",
+)
+
+
+class Displaced(Exception):
+    """The sync was canceled, deleted or given to another worker."""
+
+
+class Change(NamedTuple):
+    values: Values
+    digest: int
+
+
+@dataclass
+class Step:
+    """Consecutive customers, of whom at most one batch need sending. Saved as a whole."""
+
+    positions: dict[str, int] = field(default_factory=dict)
+    changes: dict[str, Change] = field(default_factory=dict)
+    unchanged: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)
+
+    @property
+    def last_position(self) -> int:
+        return max(self.positions.values())
+
+
+def _change(values: Values) -> Change:
+    digest = hashlib.blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=8)
+    return Change(values, int.from_bytes(digest.digest(), signed=True))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """For one attempt at `sync`. Every write checks that the attempt still holds the lease."""
+
+    tenant: Tenant
+    sync: Sync
+
+    def steps_after(self, position: int, batch_size: int) -> list[Step]:
+        sync, fields = self.sync, self.sync.connection.target["fields"]
+        with self.tenant.reading() as scope:
+            job = scope.get(Job, sync.job_id)
+            overview = segments.overview_of(job)
+            rows = stored.read(scope, job, after=position, most=_WINDOW_ROWS)
+            known = synced.read(scope, sync, rows["customer_id"].to_list())
+        # Anyone not on record may have been written by a job that has since been deleted.
+        unknown = synced.Held(sync.connection.deleted_job_pk, None)
+        steps: list[Step] = []
+        for row in assignments.views(rows, overview):
+            if not steps or len(steps[-1].changes) == batch_size:
+                steps.append(Step())
+            step, customer = steps[-1], row["customer_id"]
+            step.positions[customer] = row["position"]
+            change = _change({name: row[value] for value, name in fields.items()})
+            held = known.get(customer, unknown)
+            if held.digest == change.digest and not sync.resend:
+                step.unchanged.append(customer)
+            elif held.job_pk > sync.job_pk and not sync.overwrite_newer:
+                step.superseded.append(customer)
+            else:
+                step.changes[customer] = change
+        return steps
+
+    @contextmanager
+    def _holding(self) -> Iterator[tuple[Scope, Sync]]:
+        with self.tenant.writing() as scope:
+            sync = lease_of(self.sync).hold(scope.session)
+            if sync is None:
+                raise Displaced
+            yield scope, sync
+
+    def _not_erased(self, scope: Scope, step: Step) -> set[str]:
+        span = Assignment.position.between(min(step.positions.values()), step.last_position)
+        query = scope.select(Assignment, Assignment.job_pk == self.sync.job_pk, span)
+        return set(scope.session.scalars(query.with_only_columns(Assignment.customer_id)))
+
+    def begin(self, step: Step, customers: set[str]) -> set[str]:
+        """Those who may be written. Until `save`, nobody knows what the CRM holds for them."""
+        with self._holding() as (scope, sync):
+            customers = customers & self._not_erased(scope, step)
+            synced.write(scope, sync, dict.fromkeys(customers))
+        return customers
+
+    def save(self, step: Step, rejected: Mapping[str, Rejection]) -> None:
+        with self._holding() as (scope, sync):
+            present = self._not_erased(scope, step) if step.changes or step.superseded else set()
+            written = {
+                id: change.digest
+                for id, change in step.changes.items()
+                if id in present and id not in rejected
+            }
+            failures = [
+                {"sync_pk": sync.pk, "tenant_pk": sync.tenant_pk, "customer_id": id}
+                | {"position": step.positions[id], **vars(rejection)}
+                for id, rejection in {
+                    **dict.fromkeys(step.superseded, _SUPERSEDED),
+                    **rejected,
+                }.items()
+                if id in present
+            ]
+            if failures:
+                scope.session.connection().execute(insert(SyncFailure), failures)
+            if not sync.dry_run:
+                synced.write(scope, sync, written)
+                synced.confirm(scope, sync, step.unchanged)
+            sync.succeeded += len(written)
+            sync.failed += len(failures)
+            sync.unchanged += len(step.unchanged)
+            sync.position, sync.setbacks, sync.error = step.last_position, 0, None
+
+    def finish(self) -> None:
+        with self._holding() as (scope, sync):
+            # Less than the job's count when customers have been erased.
+            sync.total = sync.succeeded + sync.failed + sync.unchanged
+            _end(scope, sync, _NOTHING_WRITTEN if 0 < sync.failed == sync.total else None)
+
+    def interrupt(self, error: KinfoldError) -> None:
+        with suppress(Displaced), self._holding() as (scope, sync):
+            if isinstance(error, TryLater | Unavailable) and outbox.postpone(sync, error):
+                sync.error = {"code": error.code, "detail": error.detail}
+                log.warning("sync will go on later", extra={"code": error.code})
+            else:
+                _end(scope, sync, error)
+
+    def make_way(self) -> None:
+        """After a cancellation, the connection's next sync need not wait the lease out."""
+        with self.tenant.writing() as scope:
+            if sync := scope.first(Sync, Sync.pk == self.sync.pk, Sync.status == "canceled"):
+                sync.due = 0
+
+
+def _end(scope: Scope, sync: Sync, error: KinfoldError | None) -> None:
+    sync.status, sync.finished_at = "failed" if error else "succeeded", now()
+    sync.error = {"code": error.code, "detail": error.detail} if error else None
+    events.sync_ended(scope, sync)
+    log.info(f"sync {sync.status}", extra={"code": error and error.code})

@@ -1,0 +1,113 @@
+"""One turn of a sync: look each batch's records up, write them, and save the outcome."""
+
+import logging
+from collections import Counter
+from contextlib import aclosing
+
+import anyio
+from anyio import to_thread
+from sqlalchemy import Select, exists
+from sqlalchemy.orm import aliased
+
+from kinfold.errors import KinfoldError
+from kinfold.integrations import vault
+from kinfold.integrations.crm import Crm, Rejection
+from kinfold.integrations.outbound import Outbound
+from kinfold.integrations.views import Credentials, Target
+from kinfold.service import faults, outbox
+from kinfold.service.backend import Backend, Tenant
+from kinfold.service.connections.service import PROVIDERS
+from kinfold.service.syncs.ledger import Displaced, Ledger, Step
+from kinfold.store.base import UNFINISHED
+from kinfold.store.database import clock
+from kinfold.store.outgoing import Sync
+
+log = logging.getLogger(__name__)
+
+PER_WORKER, _PER_TENANT = 12, 3
+# Then it queues again, so that a sync of millions keeps no other waiting.
+_TURN_SECONDS = 60
+# Salesforce runs the org's triggers before it answers.
+_CALL_SECONDS = 120
+
+_NO_RECORD = Rejection("record_not_found", "The CRM has no record with this id in `match_on`.")
+_SHARED_RECORD = Rejection("ambiguous_match", "Another customer's id matches the same record.")
+_UNREADABLE = KinfoldError(
+    "unexpected_answer",
+    "An answer did not have the form that the CRM documents. Check the connection's `base_url` "
+    "and `api_version`. The worker's log has the place, under this sync's id.",
+)
+
+
+def runnable() -> Select[Sync]:
+    """A connection's syncs run one at a time and in order, which also keeps to its pace."""
+    other = aliased(Sync)
+    may_still_write = other.status.in_(UNFINISHED) | (
+        (other.status == "canceled") & (other.due > clock())
+    )
+    ahead = exists().where(
+        other.connection_pk == Sync.connection_pk, other.pk < Sync.pk, may_still_write
+    )
+    return outbox.fairly(Sync, _PER_TENANT).where(~ahead)
+
+
+async def run(backend: Backend, sync: Sync) -> None:
+    ledger = Ledger(Tenant(backend, sync.tenant_pk), sync)
+    try:
+        async with aclosing(Outbound(backend.settings.allowed_hosts, _CALL_SECONDS)) as outbound:
+            target = Target.model_validate(sync.connection.target)
+            secret = vault.unseal(backend.secret_key, sync.connection.sealed_credentials)
+            credentials = Credentials.model_validate_json(secret)
+            await _take_turn(PROVIDERS[target.provider](target, credentials, outbound), ledger)
+    except Displaced:
+        await to_thread.run_sync(ledger.make_way)
+    except KinfoldError as error:
+        await to_thread.run_sync(ledger.interrupt, error)
+    except Exception as error:
+        log.error("sync interrupted", exc_info=error)
+        await to_thread.run_sync(ledger.interrupt, faults.unavailable(error) or _UNREADABLE)
+
+
+async def _take_turn(crm: Crm, ledger: Ledger) -> None:
+    turn_ends = anyio.current_time() + _TURN_SECONDS
+    position, prepared = ledger.sync.position, False
+    while steps := await to_thread.run_sync(ledger.steps_after, position, crm.batch_size):
+        for step in steps:
+            # Only now, so that a sync with nothing to send makes no call at all.
+            if step.changes and not prepared:
+                await crm.prepare(dry_run=ledger.sync.dry_run)
+                prepared = True
+            rejected = await _send(crm, ledger, step) if step.changes else {}
+            await to_thread.run_sync(ledger.save, step, rejected)
+            position = step.last_position
+            if anyio.current_time() > turn_ends:
+                return
+    await to_thread.run_sync(ledger.finish)
+
+
+async def _send(crm: Crm, ledger: Ledger, step: Step) -> dict[str, Rejection]:
+    """Updates go by record id, which can never create a record."""
+    found = await crm.find(list(step.changes))
+    claims = Counter(found.values())
+    rejected, record_ids = {}, {}
+    for customer in step.changes:
+        match found.get(customer):
+            case str(record_id) if claims[record_id] > 1:
+                rejected[customer] = _SHARED_RECORD
+            case str(record_id):
+                record_ids[customer] = record_id
+            case Rejection() as rejection:
+                rejected[customer] = rejection
+            case None if not crm.target.create_missing:
+                rejected[customer] = _NO_RECORD
+    if ledger.sync.dry_run:
+        return rejected
+
+    wanted = await to_thread.run_sync(ledger.begin, step, step.changes.keys() - rejected.keys())
+    values = {id: change.values for id, change in step.changes.items() if id in wanted}
+    if owners := {record_ids[id]: id for id in values if id in record_ids}:
+        failures = await crm.update({record: values[id] for record, id in owners.items()})
+        rejected |= {owners[record]: rejection for record, rejection in failures.items()}
+    if new := {id: it for id, it in values.items() if id not in record_ids}:
+        rejected |= await crm.create(new)
+    return rejected

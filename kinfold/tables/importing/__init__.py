@@ -1,0 +1,1 @@
+"""From an uploaded file to a stored table and its import report."""

@@ -1,0 +1,66 @@
+"""One pass over every cell: how many are missing, and which are not of their column's type."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from kinfold.notices import Notice
+from kinfold.tables.importing.spool import Spool
+from kinfold.tables.schema import Column
+from kinfold.tables.table import LINE, notice_lines
+from kinfold.tables.values.cells import blank_categories, text
+from kinfold.tables.values.typed import EXPECTED, strays, typed
+
+_NO_LINES = pl.Series(LINE, dtype=pl.UInt32)
+
+
+@dataclass
+class Audit:
+    missing: dict[str, int]
+    strays: dict[str, pl.Series]  # lines, by column
+
+    def misfits(self) -> pl.Series:
+        """The lines with strays in several columns: one is a slip, more may be a shifted row."""
+        lines = pl.concat([_NO_LINES, *self.strays.values()])
+        return lines.filter(lines.is_duplicated()).unique()
+
+    def notices(self, columns: list[Column]) -> list[Notice]:
+        return [
+            notice_lines(
+                "unreadable_cells",
+                f"In {column.name!r}, cells that are not {EXPECTED[column.type]} count as missing",
+                self.strays[column.name],
+                [column.name],
+            )
+            for column in columns
+            if len(self.strays[column.name])
+        ]
+
+
+def audit(spool: Spool, columns: dict[str, Column]) -> Audit:
+    """`columns` is keyed by stored name."""
+    missing = {column.name: 0 for column in columns.values()}
+    lines = {column.name: [_NO_LINES] for column in columns.values()}
+    for block in spool.blocks():
+        for name, column in columns.items():
+            cells = block[name]
+            # Most dictionaries hold nothing amiss, and then the rows need no second look.
+            if isinstance(cells.dtype, pl.Categorical):
+                distinct = text(cells.unique().drop_nulls())
+                if not _values(distinct, column).has_nulls():
+                    missing[column.name] += cells.null_count()
+                    continue
+            values = _values(cells, column)
+            missing[column.name] += values.null_count()
+            if column.type in EXPECTED and not column.needs:
+                lines[column.name].append(block[LINE].gather(strays(cells, values)))
+    return Audit(missing, {name: pl.concat(parts) for name, parts in lines.items()})
+
+
+def _values(cells: pl.Series, column: Column) -> pl.Series:
+    """Null wherever the cell is missing."""
+    if column.type in EXPECTED and not column.needs:
+        return typed(cells, column)
+    if cells.dtype.is_integer():
+        return cells
+    return blank_categories(text(cells)) if column.type == "category" else text(cells)

@@ -1,0 +1,47 @@
+"""The columns of a log as arrays, so that one set of rules serves files and single customers."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinfold.tables.schema import Role
+from kinfold.tables.table import Cells
+from kinfold.tables.values.coded import Coded
+from kinfold.tables.values.typed import load
+
+Days = NDArray[np.int32]  # since 1970
+Numbers = NDArray[np.float64]  # NaN for a blank
+
+NO_DAY = int(np.iinfo(np.int32).min)
+
+
+class LogSource(Protocol):
+    """A stored table, or records sent for scoring."""
+
+    def having(self, role: Role) -> list[str]: ...
+    def coded(self, name: str) -> Coded: ...
+    def numbers(self, name: str) -> Numbers: ...
+    def days(self, name: str) -> Days: ...
+    def line_numbers(self) -> NDArray[np.integer]: ...
+
+
+@dataclass(frozen=True)
+class StoredLog:
+    table: Cells
+
+    def having(self, role: Role) -> list[str]:
+        return self.table.having(role)
+
+    def coded(self, name: str) -> Coded:
+        return Coded.of_cells(self.table.cells(name))
+
+    def numbers(self, name: str) -> Numbers:
+        return load(self.table, name).to_numpy()
+
+    def days(self, name: str) -> Days:
+        return load(self.table, name).to_physical().fill_null(NO_DAY).to_numpy()
+
+    def line_numbers(self) -> NDArray[np.integer]:
+        return self.table.lines().to_numpy()

@@ -1,0 +1,111 @@
+"""Customers to score, as records or another table, in the shape that a model was fitted on.
+
+`fitted` is the fitted dataset's columns by name, and `columns` its job's resolved choices. A reader
+works out once what depends on the model alone, and is safe to share between threads.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from kinfold.tables.prepare.customers import identified
+from kinfold.tables.prepare.log_source import LogSource, StoredLog
+from kinfold.tables.prepare.matched import Matched, OtherTable
+from kinfold.tables.prepare.prepared import Customers, Listed, Purchases
+from kinfold.tables.prepare.products import Catalogue, Spellings, known_spellings
+from kinfold.tables.prepare.purchases import assemble, kept_lines
+from kinfold.tables.prepare.records import Record, Records
+from kinfold.tables.schema import Column, ColumnChoices, Positive
+from kinfold.tables.table import Table, match_name
+from kinfold.tables.values.labels import churned, has_left
+from kinfold.tables.values.typed import load
+
+
+def id_column(table: Table, columns: ColumnChoices) -> str | None:
+    """Where a table to score has its ids: as in the fit, else its own; None for row numbers."""
+    names = [column.name for column in table.profile.columns]
+    own = next(iter(table.having("customer_id")), None)
+    return (columns.customer_id and match_name(columns.customer_id, names)) or own
+
+
+@dataclass(frozen=True)
+class CustomerReader:
+    fitted: dict[str, Column]
+    columns: ColumnChoices
+    positive: Positive | None
+    needed: Sequence[str]  # the features that the model reads
+
+    def from_records(self, records: Sequence[Record]) -> Customers[Listed]:
+        """One customer a record, in order. Without an id, a record has its number from 1."""
+        source, columns = Records(records, self.fitted), self.columns
+        source.require(self.needed)
+        features = {name: source.parsed(name) for name in self.needed}
+        given = source.texts(columns.customer_id) if columns.customer_id else [None] * len(records)
+        ids = [customer or str(number) for number, customer in enumerate(given, 1)]
+        left = value = None
+        if columns.churn and self.positive and source.has(columns.churn):
+            answers = [it and has_left(it, self.positive) for it in source.texts(columns.churn)]
+            left = pl.Series(answers, dtype=pl.Boolean)
+        if columns.value and source.has(columns.value):
+            value = pl.Series(source.parsed(columns.value), dtype=pl.Float64)
+        return Customers(pl.Series("customer_id", ids, dtype=pl.String), features, left, value, [])
+
+    def from_table(self, table: Table) -> Customers[pl.DataFrame]:
+        source, columns = OtherTable(table, self.fitted), self.columns
+        source.require(self.needed)
+
+        left = None
+        if columns.churn and self.positive and source.has(columns.churn):
+            left = churned(table.cells(columns.churn), self.positive)
+        value = load(source, columns.value) if columns.value and source.has(columns.value) else None
+        frame = pl.DataFrame({name: load(source, name) for name in self.needed})
+        return identified(table, id_column(table, columns), frame, left, value)
+
+
+@dataclass(frozen=True)
+class PurchaseReader:
+    fitted: dict[str, Column]
+    columns: ColumnChoices
+    paths: pl.DataFrame | None  # as fitted: they supply spellings, and a product file's levels
+
+    @cached_property
+    def needed(self) -> list[str]:
+        """The columns that purchase lines must have."""
+        columns = self.columns
+        money = [columns.amount] if columns.amount else [columns.quantity, columns.unit_price]
+        named = [columns.customer_id, columns.date, *money, *(columns.hierarchy or [])]
+        return [name for name in self.fitted if name in named]
+
+    def from_records(self, records: Sequence[Record]) -> Purchases:
+        """One purchase line a record."""
+        source = Records(records, self.fitted)
+        return self._read(source, source, whole_log=False)
+
+    def from_table(self, table: Table) -> Purchases:
+        source = OtherTable(table, self.fitted)
+        return self._read(source, StoredLog(source), whole_log=True)
+
+    def _read(self, source: Matched, log: LogSource, whole_log: bool) -> Purchases:
+        source.require(self.needed)
+        columns = self.columns
+        optional = {part: getattr(columns, part) for part in ("order_id", "quantity", "unit_price")}
+        if absent := [part for part, name in optional.items() if name and not source.has(name)]:
+            columns = columns.model_copy(update=dict.fromkeys(absent))
+        kept = kept_lines(log, columns, whole_log)
+        return assemble(kept, columns, self._catalogue, self._spellings)
+
+    @cached_property
+    def _catalogue(self) -> Catalogue | None:
+        if self.paths is None:
+            return None
+        *levels, keys = self.paths
+        joined = {it.name: it.alias("level") for it in levels if it.name not in self.needed}
+        return Catalogue.of(keys.alias("key"), joined) if joined else None
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        if self.paths is None:
+            return {}
+        return known_spellings(self.paths, self.paths.columns, self._catalogue is not None)

@@ -1,0 +1,1 @@
+"""What kind of data a table holds, and which part each column plays."""

@@ -1,0 +1,165 @@
+"""The caller's choice of columns, completed from the import report and checked against the file."""
+
+from kinfold.errors import InvalidInput
+from kinfold.tables.prepare.identity import table_ids
+from kinfold.tables.prepare.log_source import StoredLog
+from kinfold.tables.prepare.purchases import kept_lines
+from kinfold.tables.roles.hierarchy import checked_hierarchy, inferred_hierarchy
+from kinfold.tables.schema import Column, ColumnChoices, GivenPositive, Positive, Role
+from kinfold.tables.table import Table
+from kinfold.tables.values.labels import churned_value
+from kinfold.tables.values.typed import EXPECTED, ambiguous
+
+_TABLE_PARTS: tuple[Role, ...] = ("customer_id", "churn", "value")
+_LOG_PARTS: tuple[Role, ...] = (
+    "customer_id",
+    "date",
+    "order_id",
+    "amount",
+    "quantity",
+    "unit_price",
+)
+_TYPES = {"date": "date", **dict.fromkeys(["value", "amount", "quantity", "unit_price"], "number")}
+
+
+def resolve_columns(
+    table: Table,
+    choices: ColumnChoices,
+    positive: GivenPositive | None = None,
+    products: Table | None = None,
+) -> tuple[ColumnChoices, Positive | None]:
+    """The columns that will be used, and the value of the churn column that means "left"."""
+    kind = table.profile.kind
+    if kind == "products":
+        raise InvalidInput(
+            "not_customers",
+            "This dataset lists products: give it as products_dataset_id, beside a log. If it "
+            "lists customers, send it again with kind=features.",
+        )
+    parts = _TABLE_PARTS if kind == "features" else _LOG_PARTS
+    _refuse_misplaced(table, choices, positive, products)
+    columns = _complete(table, choices, parts)
+    if kind == "transactions":
+        return _resolve_log(table, columns, products), None
+    if columns.customer_id:
+        table_ids(table, columns.customer_id)
+    if not feature_columns(table, columns):
+        raise InvalidInput(
+            "no_features",
+            "No column is left to segment on. The dataset's report says why each was left out; "
+            "columns.include restores one.",
+        )
+    if columns.churn:
+        label = table.column(columns.churn)
+        return columns, churned_value(label, table.cells(label.name), positive)
+    if positive is not None:
+        raise InvalidInput(
+            "no_churn_column", "churn.positive needs a churn column: name it in columns.churn."
+        )
+    return columns, None
+
+
+def feature_columns(table: Table, columns: ColumnChoices) -> list[Column]:
+    """The columns of a feature table that describe its customers."""
+    taken = {columns.customer_id, columns.churn, *columns.exclude}
+    features = [
+        column
+        for column in table.profile.columns
+        if column.name not in taken
+        and (column.role in ("feature", "value", "churn") or column.name in columns.include)
+    ]
+    for column in features:
+        if column.needs:
+            raise ambiguous(column)
+    return features
+
+
+def count_customers(table: Table, columns: ColumnChoices) -> int:
+    """How many customers a job with these resolved columns assigns."""
+    if table.profile.kind == "transactions":
+        return len(kept_lines(StoredLog(table), columns).customers.texts)
+    if columns.customer_id is None:
+        return table.profile.rows
+    return table_ids(table, columns.customer_id).count()
+
+
+def _refuse_misplaced(
+    table: Table, choices: ColumnChoices, positive: object, products: Table | None
+) -> None:
+    if table.profile.kind == "features":
+        what, other = "one row per customer", "transactions"
+        given = {f"columns.{p}": getattr(choices, p) for p in (*_LOG_PARTS[1:], "hierarchy")}
+        given["products_dataset_id"] = products
+    else:
+        what, other = "a transaction log", "features"
+        given = {"columns.churn": choices.churn, "columns.value": choices.value}
+        given |= {"columns.include": choices.include or None, "churn.positive": positive}
+    for option, value in given.items():
+        if value is not None:
+            raise InvalidInput(
+                "option_does_not_apply",
+                f"{option} does not apply, because the dataset was read as {what}. Leave it out, "
+                f"or send the file again with kind={other}.",
+            )
+
+
+def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> ColumnChoices:
+    exclude = list(dict.fromkeys(table.column(name).name for name in choices.exclude))
+    include = list(dict.fromkeys(table.column(name).name for name in choices.include))
+    for name in set(exclude) & set(include):
+        raise InvalidInput(
+            "repeated_column", f"{name!r} is in both include and exclude. Keep one.", column=name
+        )
+    given = {p: table.column(n).name for p in parts if (n := getattr(choices, p)) is not None}
+    if len(set(given.values())) < len(given):
+        raise _two_parts()
+    chosen: dict[str, str] = dict(given.items())
+    for part in parts:
+        # Excluding the id or the revenue keeps it out of the features, not out of its part.
+        barred = {*given.values(), *(() if part in ("customer_id", "value") else exclude)}
+        free = [name for name in table.profile.having(part) if name not in barred]
+        if free and part not in given and not (part == "amount" and "unit_price" in given):
+            chosen[part] = free[0]
+    _check_types(table, chosen)
+    return choices.model_copy(update={**chosen, "exclude": exclude, "include": include})
+
+
+def _two_parts() -> InvalidInput:
+    return InvalidInput("repeated_column", "One column is given two parts. Give it one.")
+
+
+def _check_types(table: Table, chosen: dict[str, str]) -> None:
+    for part, name in chosen.items():
+        column = table.column(name)
+        if part in _TYPES and column.type != _TYPES[part]:
+            raise InvalidInput(
+                "wrong_column_type",
+                f"columns.{part} needs {EXPECTED[_TYPES[part]]} in each cell, but {name!r} was "
+                f"read as {column.type}. Choose another column, or mend this one.",
+                column=name,
+            )
+        if part in _TYPES and column.needs:
+            raise ambiguous(column)
+
+
+def _resolve_log(table: Table, columns: ColumnChoices, products: Table | None) -> ColumnChoices:
+    if columns.customer_id is None:
+        raise InvalidInput(
+            "no_customer_column",
+            "No column of this log names the customer. Set columns.customer_id.",
+        )
+    hierarchy = columns.hierarchy
+    parts = {getattr(columns, part) for part in _LOG_PARTS}
+    if hierarchy is None:
+        taken = {*columns.exclude, *parts}
+        hierarchy = [n for n in inferred_hierarchy(table, products) or [] if n not in taken] or None
+    if hierarchy:
+        hierarchy = checked_hierarchy(hierarchy, table, products)
+        if parts.intersection(hierarchy):
+            raise _two_parts()
+    elif columns.date is None:
+        raise InvalidInput(
+            "no_date_or_product",
+            "This log has neither dates nor products. Set columns.date or columns.hierarchy.",
+        )
+    return columns.model_copy(update={"hierarchy": hierarchy})

@@ -1,0 +1,185 @@
+"""What kind of file this is, and the parts that a feature table's columns play."""
+
+from collections.abc import Callable
+
+from kinfold.tables.roles import names
+from kinfold.tables.roles.log import (
+    Parts,
+    assign_log_roles,
+    assign_product_roles,
+    is_log,
+    log_parts,
+)
+from kinfold.tables.roles.sample import EMAIL, PHONE, ColumnSample, best, ranked
+from kinfold.tables.schema import Kind
+from kinfold.tables.values.cells import fold
+from kinfold.tables.values.labels import ANY_VALUE, MAX_LABELS, churned, says_left, says_stayed
+from kinfold.tables.values.numbers import numbers
+
+_MEASURE = r"[0-9]{1,3}|[0-9]+[.,][0-9]*[1-9].*"  # too short or too exact to name anyone
+
+
+def assign_roles(
+    found: list[ColumnSample], kind: Kind | None, repeats: Callable[[ColumnSample], float]
+) -> Kind:
+    """Fill in each column's `role`, and the `reason` of those that are left out.
+
+    `repeats` gives the share of a column's cells, in the whole file, that were seen before.
+    """
+    filled = [sample for sample in found if sample.filled]
+    parts, label = log_parts(filled), _churn_label(filled)
+    # Orders are cancelled too; only a subscription is also active.
+    labelled = label is not None and (
+        not names.says(label.name, (*names.STANDING, *names.STATUS))
+        or "date" not in parts
+        or any(map(says_stayed, label.probe))
+    )
+    if kind is None and not labelled and _is_catalogue(filled, parts):
+        kind = "products"
+    kind = kind or ("transactions" if is_log(filled, parts, labelled, repeats) else "features")
+    if kind == "features":
+        _assign_features(filled, label or _leaving_date(filled))
+    elif kind == "transactions":
+        assign_log_roles(filled, parts)
+    else:
+        assign_product_roles(filled, is_catalogue=True)
+    for sample in found:
+        if sample.column.role == "ignored" and not sample.column.reason:
+            sample.column.reason = "not needed" if sample.filled else "empty"
+    return kind
+
+
+def _is_catalogue(found: list[ColumnSample], parts: Parts) -> bool:
+    if "order_id" in parts or best(found, (*names.CUSTOMER, *names.CONTACT, *names.SALE_DATE)):
+        return False
+    keys = ranked(found, names.PRODUCT)
+    if best(found, names.CATEGORY) and "unit_price" in parts:
+        keys += ranked(found, names.OWN_KEY)
+    return any(key.uniqueness > 0.7 for key in keys)
+
+
+def _churn_label(found: list[ColumnSample]) -> ColumnSample | None:
+    few = [
+        e
+        for e in found
+        if e.column.type != "date"
+        and e.column.distinct <= 2 * MAX_LABELS
+        and len(set(map(fold, e.probe))) <= MAX_LABELS
+    ]
+    # A column of counts that is called "cancelled" is no label.
+    answers = [e for e in few if e.column.type != "number" or e.mostly(r"[01]([.,]0)?")]
+    candidates = [
+        *sorted(ranked(few, names.LEFT[:1]), key=lambda e: len(e.probe) > 2),
+        *ranked(answers, names.LEFT[1:]),
+        *(e for e in ranked(few, names.STANDING) if any(map(says_left, e.probe))),
+        *ranked(answers, names.STAYED),
+        *(e for e in answers if _answers_on_churn(e)),
+        *(e for e in few if _spells_out_churn(e)),
+    ]
+    return next(iter(candidates), None)
+
+
+def _leaving_date(found: list[ColumnSample]) -> ColumnSample | None:
+    """A date that everyone has is a term of the contract, not a record of who left."""
+    days = ranked(found, names.LEFT_ON, "date")
+    return next((e for e in days if not churned(e.cells, ANY_VALUE).all()), None)
+
+
+def _answers_on_churn(sample: ColumnSample) -> bool:
+    is_answer = sample.column.type in ("boolean", "number")
+    return is_answer and names.mentions(sample.name, names.CHURN_WORDS)
+
+
+def _spells_out_churn(sample: ColumnSample) -> bool:
+    """Whatever its name, a column of Churned and Retained is the label."""
+    values = set(map(fold, sample.probe))
+    return len(values) <= 3 and sum(names.says(value, names.LEFT[:1]) for value in values) == 1
+
+
+def _customer(found: list[ColumnSample]) -> ColumnSample | None:
+    keys = [e for e in found if e.can_be_key and 2 * e.filled > len(e.cells)]
+    named = ranked(keys, (*names.OWN_KEY, *names.CUSTOMER[2:]))
+    whole = [e for e in keys if e.column.distinct > 0.98 * len(e.cells)]
+    codes = [
+        e
+        for e in whole
+        if (e.is_code or names.mentions(e.name, names.KEY_WORDS))
+        and not (_is_personal(e) or names.says(e.name, names.ROW_NUMBER))
+        and e.filled > 5
+    ]
+    candidates = [
+        # A column that is plainly the id stays it even with repeats, which are refused by name.
+        *ranked(keys, names.CUSTOMER[:2]),
+        *(e for e in named if e.uniqueness > 0.9),
+        *(e for e in named if e.uniqueness >= 0.5),
+        *sorted(codes, key=lambda e: names.words(e.name)),
+        *(e for e in whole if e.mostly(EMAIL) and e.filled == len(e.cells)),
+        *(e for e in ranked(whole, names.CONTACT) if e.column.distinct == len(e.cells)),
+    ]
+    return next(iter(candidates), None)
+
+
+def _assign_features(found: list[ColumnSample], label: ColumnSample | None) -> None:
+    customer = _customer(found)
+    for sample in found:
+        column = sample.column
+        if sample is customer:
+            column.role = "customer_id"
+        elif sample is label:
+            column.role = "churn"
+        else:
+            column.reason = _why_not_a_feature(sample)
+            column.role = "ignored" if column.reason else "feature"
+    features = [sample for sample in found if sample.column.role == "feature"]
+    revenues = ranked(features, names.RECURRING_REVENUE, "number")
+    if len(revenues) == 1:
+        revenues[0].column.role = "value"
+
+
+def _why_not_a_feature(sample: ColumnSample) -> str | None:
+    column, rows = sample.column, len(sample.cells)
+    if not sample.probe:
+        return "empty"
+    spellings = set(map(fold, sample.values.head(MAX_LABELS).to_list()))
+    if len(spellings) == 1 and sample.filled == rows:
+        return "constant"
+    # These stay whatever they hold, so that the check for give-away columns sees and names them.
+    if names.mentions(column.name, names.OUTCOME_WORDS):
+        return None
+    if rows >= 20 and sample.filled <= max(1, rows / 1000):
+        return "almost empty"
+    if _is_personal(sample):
+        return "name or contact detail"
+    if _counts_rows(sample):
+        return "row number"
+    is_key = names.mentions(column.name, names.KEY_WORDS) and sample.can_be_key
+    if is_key and column.distinct > MAX_LABELS and sample.uniqueness > 0.5:
+        return None if _is_measure(sample) else "identifier"
+    if column.type == "text":
+        if sample.mostly(r"[-+]?[0-9]+[.,][0-9]+"):
+            return "numbers mixed with text"
+        return "identifier" if sample.is_code else "free text"
+    return None
+
+
+def _is_measure(sample: ColumnSample) -> bool:
+    return sample.column.type == "number" and sample.mostly(_MEASURE)
+
+
+def _is_personal(sample: ColumnSample) -> bool:
+    if sample.mostly(EMAIL) or (sample.can_be_key and sample.mostly(PHONE)):
+        return True
+    # Phone, as one of three ways to make contact or as years on the line, is no one's number.
+    varied = sample.column.distinct > MAX_LABELS or sample.uniqueness > 0.7
+    named = names.mentions(sample.name, names.PERSONAL_WORDS) and sample.can_be_key
+    return named and varied and not _is_measure(sample)
+
+
+def _counts_rows(sample: ColumnSample) -> bool:
+    """Whether the column holds each number of a run once, or is called a row number."""
+    if sample.column.distinct < len(sample.cells) or not sample.mostly("[0-9]+"):
+        return False
+    if names.says(sample.name, names.ROW_NUMBER):
+        return True
+    steps = numbers(sample.values, ".").sort().diff().drop_nulls()
+    return len(steps) >= 20 and (steps == 1).sum() >= 0.99 * len(steps)
