@@ -16,6 +16,8 @@ Choices = TypeVar("Choices", bound=BaseModel)
 
 def resolve_next(inputs: Inputs, asked: Options, previous: Options) -> Options:
     """`resolve`, for a run that follows one with the options `previous`."""
+    if asked.algorithm not in (None, previous.algorithm):  # before its params are found wrong
+        raise _cannot_continue(f"the algorithm {previous.algorithm}")
     options = resolve(inputs, _inherit(asked, previous, inputs))
     _check_continues(options, previous)
     return options
