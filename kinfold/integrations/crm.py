@@ -1,33 +1,27 @@
 """What HubSpot and Salesforce have in common: paced, authorised calls, and matching records."""
 
-from abc import ABC, abstractmethod
+import re
+from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import AsyncIterator, Iterable, Set
+from contextlib import aclosing, asynccontextmanager
+from typing import Any, ClassVar, Self
 
 import anyio
 
 from kinfold.errors import KinfoldError
+from kinfold.integrations import addresses
+from kinfold.integrations.connector import Connector, InvalidConnection, Rejection
 from kinfold.integrations.outbound import Answer, Outbound
 from kinfold.integrations.retries import TryLater
 from kinfold.integrations.views import Credentials, Target
 
-# By CRM field. None clears the field.
-Values = Mapping[str, str | float | None]
-
+# Salesforce runs the org's triggers before it answers.
+_CALL_SECONDS = 120
 # Waited out in place. Together they outlast HubSpot's ten-second window.
 _SHORT_GAPS = (0.5, 1, 2, 4, 8)
 _LOCKED, _LOCKED_SECONDS = 423, 2
 _PASSING = (408, _LOCKED, 429, 477)
-
-
-@dataclass(frozen=True)
-class Rejection:
-    """Why one customer was not written."""
-
-    code: str
-    detail: str
 
 
 def quoted(message: object) -> str:
@@ -51,13 +45,10 @@ def match(
     return found
 
 
-class Crm(ABC):
-    """One account, for one turn of one sync."""
+class Crm(Connector):
+    """An account behind an HTTP API that takes a bearer token."""
 
-    name: ClassVar[str]
-    batch_size: ClassVar[int]
-    defaults: ClassVar[dict[str, Any]]
-    credential_sets: ClassVar[tuple[set[str], ...]]
+    api_version_form: ClassVar[re.Pattern[str]]
 
     def __init__(self, target: Target, credentials: Credentials, outbound: Outbound) -> None:
         self.target = target
@@ -66,21 +57,37 @@ class Crm(ABC):
         self._token = credentials.access_token
         self._next_call = 0.0
 
-    @abstractmethod
-    async def prepare(self, *, dry_run: bool) -> None:
-        """Refuse a mapping that cannot work, before any record is touched."""
+    @classmethod
+    def with_address(cls, settings: dict[str, Any], allowed_hosts: Set[str]) -> dict[str, Any]:
+        url = settings["base_url"]
+        addresses.check_url(url, allowed_hosts)
+        if {"?", "#"} & set(url):
+            raise InvalidConnection("`base_url` ends before any ? or #.")
+        return settings | {"base_url": url.rstrip("/")}
 
-    @abstractmethod
-    async def find(self, customers: list[str]) -> dict[str, str | Rejection]:
-        """The record id of each customer who has a record."""
+    @classmethod
+    def check_target(cls, target: Target) -> None:
+        super().check_target(target)
+        if not cls.api_version_form.fullmatch(target.api_version):
+            usual = cls.defaults["api_version"]
+            raise InvalidConnection(f"This provider's `api_version` looks like {usual}.")
+        if target.create_missing and not cls.can_create(target):
+            raise InvalidConnection(
+                "`create_missing` needs `match_on` to be a unique field of your own."
+            )
 
-    @abstractmethod
-    async def update(self, records: Mapping[str, Values]) -> dict[str, Rejection]:
-        """Write by record id, and return the failures."""
+    @classmethod
+    def can_create(cls, target: Target) -> bool:
+        """Whether a record can be upserted by `match_on`. A record id is the CRM's to give."""
+        return not target.by_record_id
 
-    @abstractmethod
-    async def create(self, customers: Mapping[str, Values]) -> dict[str, Rejection]:
-        """Upsert by customer id, so that a repeat makes no duplicate. Returns the failures."""
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, target: Target, credentials: Credentials, allowed_hosts: Set[str]
+    ) -> AsyncIterator[Self]:
+        async with aclosing(Outbound(allowed_hosts, _CALL_SECONDS)) as outbound:
+            yield cls(target, credentials, outbound)
 
     @abstractmethod
     def token_path(self) -> str: ...

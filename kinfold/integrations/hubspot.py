@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from kinfold.integrations.crm import Crm, Rejection, Values, match, quoted
+from kinfold.integrations.connector import Rejection, Values
+from kinfold.integrations.crm import Crm, match, quoted
 from kinfold.integrations.outbound import Answer
+from kinfold.integrations.views import Target
 
 _GROUP = "kinfold"
 _LABELS = {
@@ -55,6 +57,11 @@ class HubSpot(Crm):
         "fields": {value: f"kinfold_{value}" for value in _LABELS},
     }
     credential_sets = ({"access_token"}, {"client_id", "client_secret", "refresh_token"})
+    api_version_form = re.compile(r"[0-9]{4}-[0-9]{2}")
+
+    @classmethod
+    def can_create(cls, target: Target) -> bool:
+        return super().can_create(target) and target.match_on != "email"
 
     def token_path(self) -> str:
         return f"/oauth/{self.target.api_version}/token"

@@ -1,13 +1,14 @@
 """Salesforce's sObject Collections, and SOQL to find records by an external id."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any, ClassVar
 from urllib.parse import quote
 
 import anyio
 
-from kinfold.integrations.crm import Crm, Rejection, Values, match, quoted
+from kinfold.integrations.connector import InvalidConnection, Rejection, Values
+from kinfold.integrations.crm import Crm, match, quoted
 from kinfold.integrations.outbound import Answer
 
 _RECORD_ID = re.compile(r"[A-Za-z0-9]{15}([A-Za-z0-9]{3})?")
@@ -55,8 +56,17 @@ class Salesforce(Crm):
         },
     }
     credential_sets = ({"client_id", "client_secret"},)
+    api_version_form = re.compile(r"v[0-9]{2,3}\.0")
     # The object's fields by their lower-case names, since the API ignores case.
     _described: dict[str, dict[str, Any]]
+
+    @classmethod
+    def with_address(cls, settings: dict[str, Any], allowed_hosts: Set[str]) -> dict[str, Any]:
+        if "base_url" not in settings:
+            raise InvalidConnection(
+                "Give `base_url`, the org's address: https://NAME.my.salesforce.com."
+            )
+        return super().with_address(settings, allowed_hosts)
 
     @property
     def _root(self) -> str:

@@ -1,16 +1,12 @@
 """CRM accounts. Credentials go in, and never come out."""
 
-from kinfold.errors import InvalidInput
-from kinfold.integrations import addresses, vault
-from kinfold.integrations.crm import Crm
-from kinfold.integrations.hubspot import HubSpot
-from kinfold.integrations.salesforce import Salesforce
+from kinfold.integrations import vault
+from kinfold.integrations.providers import PROVIDERS
 from kinfold.integrations.views import (
     ConnectionChange,
     ConnectionRequest,
     ConnectionView,
     Credentials,
-    Provider,
     Target,
 )
 from kinfold.service import outbox
@@ -20,50 +16,19 @@ from kinfold.store.outgoing import Connection
 from kinfold.store.scope import Idempotency
 from kinfold.views import Page
 
-PROVIDERS: dict[Provider, type[Crm]] = {"hubspot": HubSpot, "salesforce": Salesforce}
-
 
 def _view(connection: Connection) -> ConnectionView:
     return ConnectionView(id=connection.id, created_at=connection.created_at, **connection.target)
 
 
-def _refusal(detail: str) -> InvalidInput:
-    return InvalidInput("invalid_connection", detail)
-
-
-def _sealed(tenant: Tenant, provider: Provider, credentials: Credentials) -> str:
-    crm = PROVIDERS[provider]
-    if set(credentials.model_dump(exclude_none=True)) not in crm.credential_sets:
-        choices = "; or ".join(", ".join(sorted(names)) for names in crm.credential_sets)
-        raise _refusal(f"{crm.name}'s `credentials` are exactly: {choices}.")
+def _sealed(tenant: Tenant, credentials: Credentials) -> str:
     return vault.seal(tenant.backend.secret_key, credentials.model_dump_json())
-
-
-def _checked(target: Target) -> Target:
-    names = [name.lower() for name in (target.match_on, *target.fields.values())]
-    if len(set(names)) < len(names):
-        raise _refusal("Give each of `fields` a CRM field of its own, other than `match_on`.")
-    if target.api_version.startswith("v") != (target.provider == "salesforce"):
-        usual = PROVIDERS[target.provider].defaults["api_version"]
-        raise _refusal(f"This provider's `api_version` looks like {usual}.")
-    by_email = (target.provider, target.match_on) == ("hubspot", "email")
-    if target.create_missing and (target.by_record_id or by_email):
-        raise _refusal("`create_missing` needs `match_on` to be a unique field of your own.")
-    return target
 
 
 def create(tenant: Tenant, request: ConnectionRequest, once: Idempotency | None) -> ConnectionView:
     """Nothing is contacted yet; a dry run tries the connection."""
-    chosen = PROVIDERS[request.provider].defaults | request.model_dump(
-        exclude={"credentials"}, exclude_none=True
-    )
-    if "base_url" not in chosen:
-        raise _refusal("Give `base_url`, the org's address: https://NAME.my.salesforce.com.")
-    addresses.check_url(chosen["base_url"], tenant.backend.settings.allowed_hosts)
-    if {"?", "#"} & set(chosen["base_url"]):
-        raise _refusal("`base_url` ends before any ? or #.")
-    target = _checked(Target.model_validate(chosen | {"base_url": chosen["base_url"].rstrip("/")}))
-    sealed = _sealed(tenant, request.provider, request.credentials)
+    target = PROVIDERS[request.provider].new_target(request, tenant.backend.settings.allowed_hosts)
+    sealed = _sealed(tenant, request.credentials)
 
     def build() -> Connection:
         outbox.check_room(scope, Connection)
@@ -84,13 +49,14 @@ def page(tenant: Tenant, paging: Paging) -> Page[ConnectionView]:
 
 def change(tenant: Tenant, id: str, wanted: ConnectionChange) -> ConnectionView:
     """The address is fixed: a new one would be sent the stored credentials."""
-    changes = wanted.model_dump(exclude={"credentials"}, exclude_none=True)
+    allowed_hosts = tenant.backend.settings.allowed_hosts
     with tenant.writing() as scope:
         connection = scope.get(Connection, id)
-        target = _checked(Target.model_validate(connection.target | changes))
+        stored = Target.model_validate(connection.target)
+        target = PROVIDERS[stored.provider].changed_target(stored, wanted, allowed_hosts)
         connection.target = target.model_dump()
         if wanted.credentials:
-            connection.sealed_credentials = _sealed(tenant, target.provider, wanted.credentials)
+            connection.sealed_credentials = _sealed(tenant, wanted.credentials)
     return _view(connection)
 
 

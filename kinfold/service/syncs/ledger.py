@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import insert
 
 from kinfold.errors import KinfoldError, Unavailable
-from kinfold.integrations.crm import Rejection, Values
+from kinfold.integrations.connector import Rejection, Values
 from kinfold.integrations.retries import TryLater
 from kinfold.service import events, outbox
 from kinfold.service.backend import Tenant

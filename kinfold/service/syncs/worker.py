@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from contextlib import aclosing
 
 import anyio
 from anyio import to_thread
@@ -11,12 +10,11 @@ from sqlalchemy.orm import aliased
 
 from kinfold.errors import KinfoldError
 from kinfold.integrations import vault
-from kinfold.integrations.crm import Crm, Rejection
-from kinfold.integrations.outbound import Outbound
+from kinfold.integrations.connector import Connector, Rejection
+from kinfold.integrations.providers import PROVIDERS
 from kinfold.integrations.views import Credentials, Target
 from kinfold.service import faults, outbox
 from kinfold.service.backend import Backend, Tenant
-from kinfold.service.connections.service import PROVIDERS
 from kinfold.service.syncs.ledger import Displaced, Ledger, Step
 from kinfold.store.base import UNFINISHED
 from kinfold.store.database import clock
@@ -27,8 +25,6 @@ log = logging.getLogger(__name__)
 PER_WORKER, _PER_TENANT = 12, 3
 # Then it queues again, so that a sync of millions keeps no other waiting.
 _TURN_SECONDS = 60
-# Salesforce runs the org's triggers before it answers.
-_CALL_SECONDS = 120
 
 _NO_RECORD = Rejection("record_not_found", "The CRM has no record with this id in `match_on`.")
 _SHARED_RECORD = Rejection("ambiguous_match", "Another customer's id matches the same record.")
@@ -54,11 +50,12 @@ def runnable() -> Select[Sync]:
 async def run(backend: Backend, sync: Sync) -> None:
     ledger = Ledger(Tenant(backend, sync.tenant_pk), sync)
     try:
-        async with aclosing(Outbound(backend.settings.allowed_hosts, _CALL_SECONDS)) as outbound:
-            target = Target.model_validate(sync.connection.target)
-            secret = vault.unseal(backend.secret_key, sync.connection.sealed_credentials)
-            credentials = Credentials.model_validate_json(secret)
-            await _take_turn(PROVIDERS[target.provider](target, credentials, outbound), ledger)
+        target = Target.model_validate(sync.connection.target)
+        secret = vault.unseal(backend.secret_key, sync.connection.sealed_credentials)
+        credentials = Credentials.model_validate_json(secret)
+        provider = PROVIDERS[target.provider]
+        async with provider.open(target, credentials, backend.settings.allowed_hosts) as connector:
+            await _take_turn(connector, ledger)
     except Displaced:
         await to_thread.run_sync(ledger.make_way)
     except KinfoldError as error:
@@ -68,16 +65,16 @@ async def run(backend: Backend, sync: Sync) -> None:
         await to_thread.run_sync(ledger.interrupt, faults.unavailable(error) or _UNREADABLE)
 
 
-async def _take_turn(crm: Crm, ledger: Ledger) -> None:
+async def _take_turn(connector: Connector, ledger: Ledger) -> None:
     turn_ends = anyio.current_time() + _TURN_SECONDS
     position, prepared = ledger.sync.position, False
-    while steps := await to_thread.run_sync(ledger.steps_after, position, crm.batch_size):
+    while steps := await to_thread.run_sync(ledger.steps_after, position, connector.batch_size):
         for step in steps:
             # Only now, so that a sync with nothing to send makes no call at all.
             if step.changes and not prepared:
-                await crm.prepare(dry_run=ledger.sync.dry_run)
+                await connector.prepare(dry_run=ledger.sync.dry_run)
                 prepared = True
-            rejected = await _send(crm, ledger, step) if step.changes else {}
+            rejected = await _send(connector, ledger, step) if step.changes else {}
             await to_thread.run_sync(ledger.save, step, rejected)
             position = step.last_position
             if anyio.current_time() > turn_ends:
@@ -85,9 +82,9 @@ async def _take_turn(crm: Crm, ledger: Ledger) -> None:
     await to_thread.run_sync(ledger.finish)
 
 
-async def _send(crm: Crm, ledger: Ledger, step: Step) -> dict[str, Rejection]:
+async def _send(connector: Connector, ledger: Ledger, step: Step) -> dict[str, Rejection]:
     """Updates go by record id, which can never create a record."""
-    found = await crm.find(list(step.changes))
+    found = await connector.find(list(step.changes))
     claims = Counter(found.values())
     rejected, record_ids = {}, {}
     for customer in step.changes:
@@ -98,7 +95,7 @@ async def _send(crm: Crm, ledger: Ledger, step: Step) -> dict[str, Rejection]:
                 record_ids[customer] = record_id
             case Rejection() as rejection:
                 rejected[customer] = rejection
-            case None if not crm.target.create_missing:
+            case None if not connector.target.create_missing:
                 rejected[customer] = _NO_RECORD
     if ledger.sync.dry_run:
         return rejected
@@ -106,8 +103,8 @@ async def _send(crm: Crm, ledger: Ledger, step: Step) -> dict[str, Rejection]:
     wanted = await to_thread.run_sync(ledger.begin, step, step.changes.keys() - rejected.keys())
     values = {id: change.values for id, change in step.changes.items() if id in wanted}
     if owners := {record_ids[id]: id for id in values if id in record_ids}:
-        failures = await crm.update({record: values[id] for record, id in owners.items()})
+        failures = await connector.update({record: values[id] for record, id in owners.items()})
         rejected |= {owners[record]: rejection for record, rejection in failures.items()}
     if new := {id: it for id, it in values.items() if id not in record_ids}:
-        rejected |= await crm.create(new)
+        rejected |= await connector.create(new)
     return rejected
