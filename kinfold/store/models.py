@@ -38,7 +38,7 @@ class Dataset(Resource):
     blob: Mapped[str]
 
 
-class Series(Owned):
+class SeriesRow(Owned):
     __tablename__ = "series"
     __table_args__ = (UniqueConstraint("tenant_pk", "name"),)
 
@@ -61,7 +61,7 @@ class Job(Work):
     model_job_id: Mapped[str | None]
     previous_job_id: Mapped[str | None]
     series_pk: Mapped[int | None] = mapped_column(ForeignKey("series.pk"))
-    series: Mapped[Series | None] = relationship(lazy="joined")
+    series: Mapped[SeriesRow | None] = relationship(lazy="joined")
 
     requested: Mapped[Document]
     options: Mapped[Document]

@@ -15,7 +15,7 @@ from kinfold.service.datasets import service as datasets
 from kinfold.service.pages import Paging, newest_first
 from kinfold.store import synced
 from kinfold.store.base import UNFINISHED, now
-from kinfold.store.models import Assignment, Dataset, Job, Series, input_ids
+from kinfold.store.models import Assignment, Dataset, Job, SeriesRow, input_ids
 from kinfold.store.scope import Idempotency, Scope
 from kinfold.views import JobRequest, JobView, Page, Text, WorkStatus
 
@@ -45,7 +45,7 @@ def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> Job
         if earlier := scope.replay(Job, once):
             return view(earlier)
         previous = None
-        if series := scope.first(Series, Series.name == request.series):
+        if series := scope.first(SeriesRow, SeriesRow.name == request.series):
             previous = scope.session.scalar(newest_in(scope, series.pk, "succeeded", *UNFINISHED))
 
     with tenant.backend.scratch() as scratch:
@@ -92,8 +92,8 @@ def enqueue(
             scope.get(Job, job.model_job_id)
         _check_quota(scope, tenant.backend.settings.max_queued_jobs)
         if series_name:
-            series = scope.first(Series, Series.name == series_name)
-            job.series = series or scope.add(Series(name=series_name))
+            series = scope.first(SeriesRow, SeriesRow.name == series_name)
+            job.series = series or scope.add(SeriesRow(name=series_name))
         return job
 
     with tenant.writing() as scope:
@@ -138,7 +138,7 @@ def page(tenant: Tenant, wanted: JobFilter) -> Page[JobView]:
         condition
         for given, condition in (
             (wanted.status, Job.status == wanted.status),
-            (wanted.series, Job.series.has(Series.name == wanted.series)),
+            (wanted.series, Job.series.has(SeriesRow.name == wanted.series)),
             (wanted.dataset_id, Job.dataset_id == wanted.dataset_id),
         )
         if given

@@ -15,7 +15,7 @@ from kinfold.service.jobs import service as jobs
 from kinfold.service.jobs.models import load_blob, load_model
 from kinfold.service.results import segments
 from kinfold.service.series import service as series
-from kinfold.store.models import Dataset, Job, Series
+from kinfold.store.models import Dataset, Job, SeriesRow
 from kinfold.store.scope import Idempotency, prepared
 from kinfold.tables.prepare.readers import id_column
 from kinfold.tables.schema import Strict
@@ -27,12 +27,14 @@ _Fitted = tuple[str, str, dict[str, str]]  # a job's id, its model's blob, and i
 # All that deletion, erasure, renaming or a later job can change. Only a segmentation that has
 # succeeded has a model, so this finds what `segments.fitted` and `jobs.latest_in` would.
 _FITTED = (
-    prepared(Job, Job.id, Job.model_blob, func.coalesce(Series.names, Job.names))
-    .outerjoin_from(Job, Series)
+    prepared(Job, Job.id, Job.model_blob, func.coalesce(SeriesRow.names, Job.names))
+    .outerjoin_from(Job, SeriesRow)
     .where(Job.model_blob.is_not(None))
 )
 _OF_JOB = _FITTED.where(Job.id == bindparam("id"))
-_NAMED = prepared(Series, Series.pk).where(Series.name == bindparam("name")).correlate(None)
+_NAMED = (
+    prepared(SeriesRow, SeriesRow.pk).where(SeriesRow.name == bindparam("name")).correlate(None)
+)
 _OF_SERIES = (
     _FITTED.where(Job.series_pk == _NAMED.scalar_subquery()).order_by(Job.pk.desc()).limit(1)
 )

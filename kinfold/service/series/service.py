@@ -5,13 +5,13 @@ from kinfold.service.backend import Tenant
 from kinfold.service.jobs import service as jobs
 from kinfold.service.results import assignments, segments
 from kinfold.store import assignments as stored
-from kinfold.store.models import Job, Series
+from kinfold.store.models import Job, SeriesRow
 from kinfold.store.scope import Scope
 from kinfold.views import History, HistoryEntry, SeriesList, SeriesView
 
 
-def named(scope: Scope, name: str) -> Series:
-    series = scope.first(Series, Series.name == name)
+def named(scope: Scope, name: str) -> SeriesRow:
+    series = scope.first(SeriesRow, SeriesRow.name == name)
     if series is None:
         raise NotFound(
             "series_not_found", f"There is no series {name!r}. A job with `series` starts one."
@@ -19,7 +19,7 @@ def named(scope: Scope, name: str) -> Series:
     return series
 
 
-def _view(scope: Scope, series: Series) -> SeriesView:
+def _view(scope: Scope, series: SeriesRow) -> SeriesView:
     latest = jobs.latest_in(scope, series.pk)
     return SeriesView(
         name=series.name,
@@ -36,7 +36,9 @@ def get(tenant: Tenant, name: str) -> SeriesView:
 
 def every_series(tenant: Tenant) -> SeriesList:
     with tenant.reading() as scope:
-        return SeriesList(items=[_view(scope, it) for it in scope.all(Series, by=Series.name)])
+        return SeriesList(
+            items=[_view(scope, it) for it in scope.all(SeriesRow, by=SeriesRow.name)]
+        )
 
 
 def latest_job_id(tenant: Tenant, name: str) -> str:
