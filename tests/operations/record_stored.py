@@ -12,18 +12,9 @@ from tempfile import TemporaryDirectory
 from kinfold import samples
 from tests.crm.one_of_each import one_of_each
 from tests.installation import installation
+from tests.operations.exchanges import exchanges_of, outgoing_requests, requests_of
 
 STORED = Path(__file__).with_name("stored")
-
-
-def requests_of(api, name, rows, **options):
-    job = api.run(rows, series=name, **options)
-    path = f"/v1/jobs/{job['id']}"
-    api.expect(200, "PATCH", f"{path}/segments/s1", json={"name": "Renamed"})
-    for part in ("", "/segments", "/assignments"):
-        yield "GET", path + part, None
-    yield "GET", f"/v1/datasets/{job['dataset_id']}", None
-    yield "POST", f"{path}/scores", {"records": json.loads(rows.tail(40).write_json())}
 
 
 def record(number):
@@ -38,14 +29,7 @@ def record(number):
             *requests_of(api, "habits", log.select("customer_id", "order_date", "amount")),
         ]
         ids, _ = one_of_each(site, api, api.items("/v1/jobs")[0]["id"])
-        for path in (
-            "/v1/webhooks/{webhook_id}",
-            "/v1/webhooks/{webhook_id}/deliveries",
-            "/v1/connections/{connection_id}",
-            "/v1/syncs/{sync_id}",
-        ):
-            requests.append(("GET", path.format(**ids), None))
-        exchanges = [(*it, api.expect(200, it[0], it[1], json=it[2])) for it in requests]
+        exchanges = exchanges_of(api, [*requests, *outgoing_requests(**ids)])
         site.stop()
         kept = {"key": api.key, "exchanges": exchanges}
         (site.data_dir / "recorded.json").write_text(json.dumps(kept))

@@ -6,16 +6,8 @@ import shutil
 import pytest
 
 from tests.installation import Api, installation
+from tests.operations.exchanges import replay
 from tests.operations.record_stored import STORED
-
-
-def cut_to(answer, recorded):
-    """Without the fields that later versions have added."""
-    if isinstance(answer, dict) and isinstance(recorded, dict):
-        return {name: cut_to(answer.get(name), it) for name, it in recorded.items()}
-    if isinstance(answer, list) and isinstance(recorded, list):
-        return [cut_to(*pair) for pair in zip(answer, recorded, strict=True)]
-    return answer
 
 
 @pytest.mark.parametrize("archive", sorted(STORED.glob("*.zip")), ids=lambda path: path.stem)
@@ -25,8 +17,7 @@ def test_a_stored_data_folder(archive, tmp_path):
     with installation("embedded", tmp_path) as site:
         site.start()
         api = Api(site.url, recorded["key"])
-        for method, path, body, answer in recorded["exchanges"]:
-            assert cut_to(api.expect(200, method, path, json=body), answer) == answer, path
+        replay(api, recorded["exchanges"])
 
         jobs = api.items("/v1/jobs")
         assert len(jobs) >= 4
