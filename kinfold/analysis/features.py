@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any, Literal
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from kinfold.notices import Notice
-from kinfold.tables.prepare.prepared import Listed
-from kinfold.tables.values.cells import categories, fold, parse_boolean
+from kinfold.tables.values.cells import categories, counted, fold, parse_boolean, spread
 from kinfold.tables.values.dates import day_number
 
 Values = NDArray[np.float32]
@@ -93,9 +93,9 @@ class Encoder:
     def later_by(self, days: int) -> "Encoder":
         return self._with_origins({one.name: one.origin + days for one in self._dates})
 
-    def caught_up_with(self, columns: pl.DataFrame | Listed) -> "Encoder":
+    def caught_up_with(self, frame: pl.DataFrame) -> "Encoder":
         """Later customers count their dates back from their own latest one, as the fit did."""
-        latest = ((one, _latest_day(columns[one.name])) for one in self._dates)
+        latest = ((one, _latest_day(frame[one.name])) for one in self._dates)
         return self._with_origins({one.name: day for one, day in latest if day > one.origin})
 
     @cached_property
@@ -106,22 +106,9 @@ class Encoder:
         moved = (replace(one, origin=days.get(one.name, one.origin)) for one in self.features)
         return replace(self, features=tuple(moved)) if days else self
 
-    def encode(self, columns: pl.DataFrame | Listed) -> tuple[Values, list[Notice]]:
+    def encode(self, frame: pl.DataFrame) -> tuple[Values, list[Notice]]:
         """The (rows, features) matrix, and a notice for each column with unseen categories."""
         unseen = Counter[str]()
-        with np.errstate(over="ignore"):
-            if isinstance(columns, pl.DataFrame):
-                values = self._from_frame(columns, unseen)
-            else:
-                listed = [_from_list(one, columns[one.name], unseen) for one in self.features]
-                values = _canonical(np.array(listed, np.float32).T.copy())
-        return values, [_unseen_notice(name, count) for name, count in unseen.items() if count]
-
-    def sampled_columns(self, values: Values) -> dict[str, Values]:
-        """The matrix by column name, `thinned`."""
-        return dict(zip((one.name for one in self.features), thinned(values).T, strict=True))
-
-    def _from_frame(self, frame: pl.DataFrame, unseen: Counter[str]) -> Values:
         values = np.empty((frame.height, len(self.features)), np.float32)
         step = max(_BLOCK_CELLS // max(len(self.features), 1), 1)
         for start in range(0, frame.height, step):
@@ -129,9 +116,14 @@ class Encoder:
             block = np.empty_like(values[start : start + step], order="F")
             for index, feature in enumerate(self.features):
                 part = frame.get_column(feature.name).slice(start, step)
-                block[:, index] = _from_series(feature, part, unseen)
+                with np.errstate(over="ignore"):
+                    block[:, index] = _encoded(feature, part, unseen)
             values[start : start + step] = _canonical(block)
-        return values
+        return values, [_unseen_notice(name, count) for name, count in unseen.items() if count]
+
+    def sampled_columns(self, values: Values) -> dict[str, Values]:
+        """The matrix by column name, `thinned`."""
+        return dict(zip((one.name for one in self.features), thinned(values).T, strict=True))
 
 
 def column_identity(name: str, kind: str) -> tuple[str, str]:
@@ -169,45 +161,31 @@ def _describe(column: pl.Series, known: Feature | None) -> Feature:
     return Feature(column.name, "category", levels, rare=np.sort(rare), former=inherited.former)
 
 
-def _latest_day(dates: pl.Series | list[date | None]) -> int:
+def _latest_day(dates: pl.Series) -> int:
     """The latest date, leaving aside a few mistyped ones far past the rest."""
-    if isinstance(dates, pl.Series):
-        days = np.sort(dates.drop_nulls().to_physical().to_numpy())
-    else:
-        days = np.sort([day_number(day) for day in dates if day])
+    days = np.sort(dates.drop_nulls().cast(pl.Int32).to_numpy())
     if not len(days):
         return 0
     middle, late = (days[int((len(days) - 1) * share)] for share in (0.5, 0.99))
     return int(days[days.searchsorted(late + (late - middle) // 4, "right") - 1])
 
 
-def _from_series(feature: Feature, column: pl.Series, unseen: Counter[str]) -> NDArray[np.floating]:
+def _encoded(feature: Feature, column: pl.Series, unseen: Counter[str]) -> NDArray[np.floating]:
     if feature.kind == "date":
-        return np.asarray(feature.origin - column.to_physical().cast(pl.Float64).to_numpy())
-    if column.dtype.is_numeric() or (feature.kind == "boolean" and column.dtype == pl.Boolean):
+        return np.asarray(feature.origin - column.cast(pl.Int32).to_numpy())
+    dtype = column.dtype
+    if dtype.is_numeric() or (feature.kind == "boolean" and dtype == pl.Boolean):
         return column.cast(pl.Float64).to_numpy()
-    if not isinstance(column.dtype, pl.Enum):
+    if not isinstance(dtype, pl.Enum):
         column = categories(column)
-    texts = column.dtype.categories.to_list()  # type: ignore[attr-defined]
-    codes = np.array([*map(feature.code, texts), np.nan], np.float32)
-    places = column.to_physical().cast(pl.UInt32).fill_null(len(texts)).to_numpy()
-    if feature.kind == "category" and len(pooled := np.flatnonzero(codes == OTHER)):
-        counts = np.bincount(places, minlength=len(codes))[pooled]
-        unseen[feature.name] += int(counts[feature.unseen([texts[i] for i in pooled])].sum())
-    return codes.take(places)
-
-
-def _from_list(feature: Feature, column: list[Any], unseen: Counter[str]) -> list[Any]:
-    """None stands for NaN."""
-    if feature.kind == "date":
-        return [day and feature.origin - day_number(day) for day in column]
-    if feature.kind == "number":
-        return column
-    codes = {text: feature.code(text) for text in set(column)}
+    levels = column.dtype.categories  # type: ignore[attr-defined]
+    codes = {text: feature.code(text) for text in levels.to_list()}
     if feature.kind == "category" and OTHER in codes.values():
-        pooled = [text for text in column if codes[text] == OTHER]
-        unseen[feature.name] += int(feature.unseen(pooled).sum())
-    return [codes[text] for text in column]
+        counts = dict(zip(*counted(column), strict=True))
+        pooled = [text for text in counts if codes[text] == OTHER]
+        unseen[feature.name] += sum(counts[it] for it in compress(pooled, feature.unseen(pooled)))
+    results = pl.Series(list(codes.values()), dtype=pl.Float32)
+    return spread(column, levels.cast(column.dtype), results).to_numpy()
 
 
 def _canonical(block: Values) -> Values:

@@ -16,7 +16,7 @@ TEXTS = st.lists(st.sampled_from([None, "a", "B", "é", "😀", "\uffee"]), min_
 def test_some_cells_are_coded_as_if_there_were_no_others(texts, rng):
     wanted = np.array([rng.random() < 0.5 for _ in texts])
     some = Coded.of_cells(pl.Series(texts, dtype=pl.String)).only(wanted)
-    alone = Coded.of_texts(np.array(texts, object)[wanted].tolist())
+    alone = Coded.of_cells(pl.Series(texts, dtype=pl.String).filter(wanted))
     assert some.codes.tolist() == alone.codes.tolist()
     assert some.texts.to_list() == alone.texts.to_list()
 

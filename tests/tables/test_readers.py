@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 
 from kinfold.tables.prepare.readers import CustomerReader, PurchaseReader
+from kinfold.tables.prepare.records import Records
 from kinfold.tables.roles.resolve import resolve_columns
-from kinfold.tables.schema import ColumnChoices
+from kinfold.tables.schema import Column, ColumnChoices
+from kinfold.tables.values.typed import load
 from tests.tables.files import TABLE, as_csv, as_records, bought, customers, purchases, refused
 from tests.tables.test_purchases import CATALOGUE, HEADER, LINES, LOG
 
@@ -208,3 +210,23 @@ def test_an_amount_of_another_type_is_named(read, amount):
         purchase_reader(read(as_csv(rows)), None).from_records(
             [line, line | {"order_total": amount}]
         )
+
+
+def test_json_numbers_are_numbers_whatever_the_fitted_decimal_mark():
+    fitted = {"fee": Column(name="fee", type="number", role="feature", missing=0, decimal=",")}
+    given = [1.234, "1.234", "1,5", "2.5", 7, True, None, "n/a"]
+    found = load(Records([{"fee": it} for it in given], fitted), "fee")
+    assert found.to_list() == [1.234, 1234, 1.5, 2.5, 7, 1, None, None]
+
+
+@pytest.mark.parametrize(
+    ("date_format", "written"), [("dmy", "03/04/2024"), ("%d%m%Y", "03042024"), ("excel", 45385)]
+)
+def test_iso_dates_are_read_whatever_the_fitted_format(date_format, written):
+    fitted = {
+        "day": Column(name="day", type="date", role="date", missing=0, date_format=date_format)
+    }
+    records = Records([{"day": written}, {"Day": "2024-04-03T10:00:00Z"}], fitted)
+    assert load(records, "day").to_list() == [date(2024, 4, 3)] * 2
+    assert records.cells("day").to_list() == [str(written), "2024-04-03T10:00:00Z"]
+    assert (records.having("date"), records.lines().to_list()) == (["day"], [1, 2])

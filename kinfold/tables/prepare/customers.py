@@ -12,9 +12,7 @@ from kinfold.tables.values.labels import churned
 from kinfold.tables.values.typed import load
 
 
-def prepare_customers(
-    table: Table, columns: ColumnChoices, positive: Positive | None
-) -> Customers[pl.DataFrame]:
+def prepare_customers(table: Table, columns: ColumnChoices, positive: Positive | None) -> Customers:
     """`columns` and `positive` come from `resolve_columns`."""
     return identified(
         table,
@@ -36,7 +34,7 @@ def identified(
     features: pl.DataFrame,
     left: pl.Series | None,
     value: pl.Series | None,
-) -> Customers[pl.DataFrame]:
+) -> Customers:
     """The table's rows with their ids, less those that have none."""
     ids = table_ids(table, customer_id) if customer_id else row_numbers(features.height)
     notices: list[Notice] = []

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from kinfold.tables.schema import Role
@@ -18,7 +19,7 @@ NO_DAY = int(np.iinfo(np.int32).min)
 
 
 class LogSource(Protocol):
-    """A stored table, or records sent for scoring."""
+    """What the rules for logs ask of a table or of records."""
 
     def having(self, role: Role) -> list[str]: ...
     def coded(self, name: str) -> Coded: ...
@@ -41,7 +42,8 @@ class StoredLog:
         return load(self.table, name).to_numpy()
 
     def days(self, name: str) -> Days:
-        return load(self.table, name).to_physical().fill_null(NO_DAY).to_numpy()
+        days = load(self.table, name).cast(pl.Int32)
+        return (days.fill_null(NO_DAY) if days.has_nulls() else days).to_numpy()
 
     def line_numbers(self) -> NDArray[np.integer]:
         return self.table.lines().to_numpy()

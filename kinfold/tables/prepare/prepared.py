@@ -1,7 +1,7 @@
 """The two shapes that the analysis starts from."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,18 +11,13 @@ from kinfold.notices import Notice
 from kinfold.tables.prepare.log_source import Days, Numbers
 from kinfold.tables.values.coded import Codes, Mask
 
-# Columns of Python values: floats, dates, booleans or texts, and None for a blank.
-Listed = dict[str, list[Any]]
-# A frame has Float64, Date, Boolean and Enum columns.
-Features = TypeVar("Features", pl.DataFrame, Listed)
-
 
 @dataclass(frozen=True)
-class Customers(Generic[Features]):
+class Customers:
     """A feature table, one row per customer, in the file's order."""
 
-    ids: pl.Series  # String, distinct
-    features: Features
+    ids: pl.Series  # String; distinct in a file
+    features: pl.DataFrame  # Float64, Date, Boolean and Enum columns
     churned: pl.Series | None  # Boolean; null where it is not known
     value: pl.Series | None  # Float64
     notices: list[Notice]

@@ -11,15 +11,15 @@ from functools import cached_property
 import polars as pl
 
 from kinfold.tables.prepare.customers import identified
-from kinfold.tables.prepare.log_source import LogSource, StoredLog
-from kinfold.tables.prepare.matched import Matched, OtherTable
-from kinfold.tables.prepare.prepared import Customers, Listed, Purchases
+from kinfold.tables.prepare.log_source import StoredLog
+from kinfold.tables.prepare.matched import OtherTable
+from kinfold.tables.prepare.prepared import Customers, Purchases
 from kinfold.tables.prepare.products import Catalogue, Spellings, known_spellings
 from kinfold.tables.prepare.purchases import assemble, kept_lines
 from kinfold.tables.prepare.records import Record, Records
 from kinfold.tables.schema import Column, ColumnChoices, Positive
 from kinfold.tables.table import Table, match_name
-from kinfold.tables.values.labels import churned, has_left
+from kinfold.tables.values.labels import churned
 from kinfold.tables.values.typed import load
 
 
@@ -37,31 +37,29 @@ class CustomerReader:
     positive: Positive | None
     needed: Sequence[str]  # the features that the model reads
 
-    def from_records(self, records: Sequence[Record]) -> Customers[Listed]:
+    def from_records(self, records: Sequence[Record]) -> Customers:
         """One customer a record, in order. Without an id, a record has its number from 1."""
-        source, columns = Records(records, self.fitted), self.columns
-        source.require(self.needed)
-        features = {name: source.parsed(name) for name in self.needed}
-        given = source.texts(columns.customer_id) if columns.customer_id else [None] * len(records)
+        source, name = Records(records, self.fitted), self.columns.customer_id
+        features, left, value = self._read(source)
+        given = source.cells(name).to_list() if name else [None] * len(records)
         ids = [customer or str(number) for number, customer in enumerate(given, 1)]
-        left = value = None
-        if columns.churn and self.positive and source.has(columns.churn):
-            answers = [it and has_left(it, self.positive) for it in source.texts(columns.churn)]
-            left = pl.Series(answers, dtype=pl.Boolean)
-        if columns.value and source.has(columns.value):
-            value = pl.Series(source.parsed(columns.value), dtype=pl.Float64)
-        return Customers(pl.Series("customer_id", ids, dtype=pl.String), features, left, value, [])
+        return Customers(pl.Series("customer_id", ids, pl.String), features, left, value, [])
 
-    def from_table(self, table: Table) -> Customers[pl.DataFrame]:
-        source, columns = OtherTable(table, self.fitted), self.columns
+    def from_table(self, table: Table) -> Customers:
+        features, left, value = self._read(OtherTable(table, self.fitted))
+        return identified(table, id_column(table, self.columns), features, left, value)
+
+    def _read(
+        self, source: Records | OtherTable
+    ) -> tuple[pl.DataFrame, pl.Series | None, pl.Series | None]:
+        """Each row's features, whether the customer has left, and their value."""
         source.require(self.needed)
-
-        left = None
+        columns, left = self.columns, None
+        features = pl.DataFrame({name: load(source, name) for name in self.needed})
         if columns.churn and self.positive and source.has(columns.churn):
-            left = churned(table.cells(columns.churn), self.positive)
+            left = churned(source.cells(columns.churn), self.positive)
         value = load(source, columns.value) if columns.value and source.has(columns.value) else None
-        frame = pl.DataFrame({name: load(source, name) for name in self.needed})
-        return identified(table, id_column(table, columns), frame, left, value)
+        return features, left, value
 
 
 @dataclass(frozen=True)
@@ -80,20 +78,18 @@ class PurchaseReader:
 
     def from_records(self, records: Sequence[Record]) -> Purchases:
         """One purchase line a record."""
-        source = Records(records, self.fitted)
-        return self._read(source, source, whole_log=False)
+        return self._read(Records(records, self.fitted), whole_log=False)
 
     def from_table(self, table: Table) -> Purchases:
-        source = OtherTable(table, self.fitted)
-        return self._read(source, StoredLog(source), whole_log=True)
+        return self._read(OtherTable(table, self.fitted), whole_log=True)
 
-    def _read(self, source: Matched, log: LogSource, whole_log: bool) -> Purchases:
+    def _read(self, source: Records | OtherTable, whole_log: bool) -> Purchases:
         source.require(self.needed)
         columns = self.columns
         optional = {part: getattr(columns, part) for part in ("order_id", "quantity", "unit_price")}
         if absent := [part for part, name in optional.items() if name and not source.has(name)]:
             columns = columns.model_copy(update=dict.fromkeys(absent))
-        kept = kept_lines(log, columns, whole_log)
+        kept = kept_lines(StoredLog(source), columns, whole_log)
         return assemble(kept, columns, self._catalogue, self._spellings)
 
     @cached_property

@@ -1,75 +1,66 @@
-"""JSON records sent for scoring, each value read as it would be in an uploaded file.
+"""JSON records sent for scoring, as the cells of a table."""
 
-This is plain Python: for one customer, a call into polars costs more than all the parsing.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
-from datetime import date
+from collections.abc import Mapping, Sequence
 from itertools import chain
-from types import NoneType
-from typing import Any, TypeVar
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
 from kinfold.errors import InvalidInput
 from kinfold.tables.formats.json_records import flatten
-from kinfold.tables.prepare.log_source import NO_DAY, Days, Numbers
 from kinfold.tables.prepare.matched import Matched, not_of_type
 from kinfold.tables.roles.names import comparable
 from kinfold.tables.schema import Column
-from kinfold.tables.values.cells import is_no_value, parse_boolean, parse_category, storable, trim
-from kinfold.tables.values.coded import Coded
-from kinfold.tables.values.dates import day_number, parse_date
-from kinfold.tables.values.numbers import parse_number
-from kinfold.tables.values.typed import EXPECTED
+from kinfold.tables.values.cells import each, storable, trim
+from kinfold.tables.values.dates import parse_date
+from kinfold.tables.values.numbers import numbers
+from kinfold.tables.values.typed import EXPECTED, OwnNotation, strays, typed
 
 Record = Mapping[str, Any]
-Result = TypeVar("Result")
-
-_LARGEST = 1e308
 
 
-class Records(Matched):
+class Records(Matched, OwnNotation):
+    """`Cells` whose lines are the records, numbered from 1.
+
+    A value may be written as in the fitted file, or as a JSON number or an ISO date.
+    """
+
     def __init__(self, records: Sequence[Record], fitted: dict[str, Column]) -> None:
         if not records:
             raise InvalidInput("no_rows", "There are no records to score. Send at least one.")
         self._records = [flatten(record) for record in records]
         super().__init__(fitted, chain.from_iterable(self._records))
 
-    def texts(self, name: str) -> list[str | None]:
-        return _each(self._values(name), _text)
+    def column(self, name: str) -> Column:
+        return self.fitted[name]
 
-    def parsed(self, name: str) -> list[Any]:
-        """Floats, dates, booleans or categories, as the column was fitted. None for a blank."""
-        column, values = self.fitted[name], self._values(name)
-        if column.type not in EXPECTED:
-            return _each(values, _category)
-
-        def parse(value: object) -> object:
-            found = _parse(value, column)
-            if found is None and not is_no_value(written := _text(value) or ""):
-                place = next(i for i, other in enumerate(values, 1) if other is value)
-                raise not_of_type(column, written, "record", place)
-            return found
-
-        return _each(values, parse)
-
-    def coded(self, name: str) -> Coded:
+    def cells(self, name: str) -> pl.Series:
         if self.fitted[name].role == "status" and self.fitted[name].type == "date":
-            self.parsed(name)  # refuses what is no date, as in any other column of dates
-        return Coded.of_texts(self.texts(name))
+            self.load(name)  # refuses what is no date, as in any other column of dates
+        return _cells(self._values(name))
 
-    def numbers(self, name: str) -> Numbers:
-        values = self._values(name)
-        is_plain = set(map(type, values)) <= {int, float} and max(map(abs, values)) <= _LARGEST
-        return np.array(values if is_plain else self.parsed(name), np.float64)
+    def lines(self) -> pl.Series:
+        return pl.int_range(1, len(self._records) + 1, dtype=pl.UInt32, eager=True)
 
-    def days(self, name: str) -> Days:
-        return np.array([day_number(it) if it else NO_DAY for it in self.parsed(name)], np.int32)
-
-    def line_numbers(self) -> NDArray[np.integer]:
-        return np.arange(1, len(self._records) + 1)
+    def load(self, name: str) -> pl.Series:
+        """The values of the fitted type. One of another type is refused."""
+        column, given = self.fitted[name], self._values(name)
+        if column.type == "number":
+            given = [int(value) if type(value) is bool else value for value in given]
+        cells = _cells(given)
+        if column.type == "number":
+            values = numbers(cells, ".")
+            if column.decimal == "," and str in map(type, given):
+                written = _cells([value if type(value) is str else None for value in given])
+                values = numbers(written, ",").fill_null(values)
+        elif column.type == "date":
+            order = column.date_format or "ymd"
+            values = each(cells, lambda it: parse_date(it, order) or parse_date(it, "iso"), pl.Date)
+        else:
+            values = typed(cells, column)
+        if column.type in EXPECTED and len(odd := strays(cells, values)):
+            raise not_of_type(column, cells[odd[0]], "record", odd[0] + 1)
+        return values
 
     def _values(self, name: str) -> list[Any]:
         if (key := self.own_name(name)) is None:
@@ -82,36 +73,13 @@ class Records(Matched):
             return [next((it[k] for k in keys if k in it), None) for it in self._records]
 
 
-def _each(values: list[Any], convert: Callable[[object], Result]) -> list[Result]:
-    """A value that repeats is converted once, unless types are mixed: as keys, 1 is True."""
-    if len(values) == 1 or len(set(map(type, values)) - {NoneType}) > 1:
-        return list(map(convert, values))
-    results = {value: convert(value) for value in dict.fromkeys(values)}
-    return [results[value] for value in values]
+def _cells(values: list[Any]) -> pl.Series:
+    return pl.Series("", list(map(_text, values)), pl.String)
 
 
 def _text(value: object) -> str | None:
-    if value is None:
-        return None
-    if type(value) is int:
-        return str(value)
+    if isinstance(value, str):
+        return trim(storable(value)) or None
     if isinstance(value, (bool, float)):
         return str(value).lower().removesuffix(".0")
-    return trim(storable(str(value))) or None
-
-
-def _category(value: object) -> str | None:
-    return parse_category(_text(value) or "")
-
-
-def _parse(value: object, column: Column) -> float | date | bool | None:
-    if column.type == "number" and isinstance(value, (int, float)):
-        return float(value) if abs(value) <= _LARGEST else None
-    if (written := _text(value)) is None:
-        return None
-    if column.type == "number":
-        number = parse_number(written, column.decimal or ".")
-        return parse_number(written, ".") if number is None else number
-    if column.type == "date":
-        return parse_date(written, column.date_format or "ymd") or parse_date(written, "iso")
-    return parse_boolean(written)
+    return None if value is None else str(value)

@@ -1,4 +1,9 @@
-"""Cells as text. A column is stored as it was written, and given meaning when it is loaded."""
+"""Cells as text. A column is stored as it was written, and given meaning when it is loaded.
+
+One record is scored with these same functions. Most Series methods plan a query, which costs the
+same for one cell as for thousands, so these prefer the few that do not: `cast`,
+`value_counts` and indexing.
+"""
 
 import re
 import unicodedata
@@ -7,7 +12,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-FEW = 200  # for fewer values than this, Python is done before polars has planned its query
 _SPACE = " \t\r\n\xa0\u2003\u2009\u200b\u202f\u3000\ufeff"
 # "NA" and "None" are absent: they are a region and a plan as often as a blank.
 _NO_CATEGORY = frozenset(["", "n/a", "#n/a", "null", "nan", "\\n", "<na>", "(blank)"])
@@ -59,10 +63,6 @@ def blank_categories(values: pl.Series) -> pl.Series:
     return values.set(blank, None) if blank.any() else values
 
 
-def parse_category(value: str) -> str | None:
-    return None if fold(value) in _NO_CATEGORY else tidy(value)
-
-
 def parse_boolean(value: str) -> bool | None:
     return _TRUTH.get(fold(value))
 
@@ -76,46 +76,51 @@ def positions(count: int) -> pl.Series:
     return pl.Series(np.arange(count, dtype=np.uint32))
 
 
+def _untrimmed(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String)
+
+
+def _listed(cells: pl.Series) -> list[str]:
+    return [trim(value or "") for value in _untrimmed(cells).to_list()]
+
+
 def text(cells: pl.Series) -> pl.Series:
     """The cells as trimmed text, blanks as null."""
-    if len(cells) < FEW and isinstance(cells.dtype, pl.String | pl.Categorical):
-        values = [(value and trim(value)) or None for value in cells.to_list()]
-        return pl.Series(cells.name, values, pl.String)
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    trimmed = cells.cast(pl.String).str.strip_chars(_SPACE)
+    trimmed = _untrimmed(cells).str.strip_chars(_SPACE)
     blank = trimmed == ""
     return trimmed.set(blank, None) if blank.any() else trimmed
 
 
+def counted(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The distinct cells but null, as they are, and how often each occurs."""
+    found = cells.alias("value").value_counts()
+    values, counts = (found.drop_nulls() if cells.has_nulls() else found).get_columns()
+    return values, counts
+
+
 def tally(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct non-blank texts, and how often each occurs."""
-    counted = cells.alias("value").value_counts()
-    values = text(counted["value"])
-    counted = counted.with_columns(values).drop_nulls()
-    if values.n_unique() < len(values):
-        counted = counted.group_by("value").sum()
-    return counted["value"], counted["count"]
-
-
-def look_up(cells: pl.Series, distinct: pl.Series) -> pl.Series:
-    """Each cell's position (UInt32) among the distinct values, or null."""
-    if len(cells) + len(distinct) < FEW and cells.dtype == pl.String:
-        position = {value: i for i, value in enumerate(distinct.to_list())}
-        return pl.Series([position.get(value) for value in cells.to_list()], dtype=pl.UInt32)
-    return cells.replace_strict(distinct, positions(len(distinct)), default=None)
+    distinct, counts = counted(cells)
+    found = pl.DataFrame([text(distinct), counts]).drop_nulls()
+    if found["value"].n_unique() < found.height:
+        found = found.group_by("value").sum()
+    return found["value"], found["count"]
 
 
 def spread(cells: pl.Series, distinct: pl.Series, results: pl.Series) -> pl.Series:
     """Give each cell the result of its value. `distinct` holds every value but null, once."""
     if distinct.is_empty():
         return results.clear(len(cells))
-    if not isinstance(cells.dtype, pl.Categorical):
-        return results.gather(look_up(cells, distinct))
+    if len(distinct) == 1 and not cells.has_nulls():
+        return results.new_from_index(0, len(cells))
+    if not isinstance(cells.dtype, pl.Categorical | pl.Enum):
+        return results[cells.replace_strict(distinct, positions(len(distinct)), default=None)]
     codes = distinct.to_physical().to_numpy()
     position = np.zeros(int(codes.max()) + 1, dtype=np.uint32)
     position[codes] = np.arange(len(codes))
-    return results.gather(position).gather(cells.to_physical())
+    return results[position][cells.to_physical()]
 
 
 def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -125,11 +130,10 @@ def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> 
 
 
 def each(cells: pl.Series, parse: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
-    """Apply a Python function to each distinct value. Blanks stay null."""
-    return by_distinct(
-        cells,
-        lambda values: pl.Series([v and parse(v) for v in values.to_list()], dtype=dtype),
-    )
+    """Apply a Python function to the text of each distinct value. Blanks stay null."""
+    distinct, _ = counted(cells)
+    results = [parse(value) if value else None for value in _listed(distinct)]
+    return spread(cells, distinct, pl.Series(results, dtype=dtype))
 
 
 def spellings(values: Iterable[str]) -> dict[str, str]:
@@ -152,16 +156,13 @@ def respell(
 
 def categories(cells: pl.Series, known: Mapping[str, str] | None = None) -> pl.Series:
     """An Enum in which each category has its `known` spelling, or else its commonest."""
-    counted = cells.alias("value").value_counts().drop_nulls()
-    values, counts = text(counted["value"]).to_list(), counted["count"].to_list()
-    labels = respell(values, counts, known or {})
+    distinct, counts = counted(cells)
+    labels = respell(_listed(distinct), counts.to_list(), known or {})
     levels = pl.Enum(sorted({label for label in labels if label is not None}))
-    return spread(cells, counted["value"], pl.Series(labels, dtype=levels))
+    return spread(cells, distinct, pl.Series(labels, dtype=pl.String).cast(levels))
 
 
 def first_match(texts: pl.Series, pattern: re.Pattern[str]) -> int | None:
     """The position of the first text in which the pattern is found."""
-    if len(texts) < FEW:
-        return next((i for i, it in enumerate(texts.to_list()) if it and pattern.search(it)), None)
     found = texts.str.contains(pattern.pattern)
     return int(found.arg_true()[0]) if found.any() else None

@@ -8,15 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kinfold.tables.values.cells import own_categorical, positions, respell, spread, text
+from kinfold.tables.values.cells import by_distinct, own_categorical, respell, text
 
 Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Texts = NDArray[np.object_]  # of str, and None for a blank
 
 BLANK = -1  # so a table that is indexed by codes keeps its entry for blanks last
-
-_FEW_ROWS = 2000  # up to here, Python has grouped the rows before polars has planned its join
 
 
 @dataclass(frozen=True)
@@ -30,23 +28,16 @@ class Coded:
     def of_cells(cls, cells: pl.Series) -> Self:
         if cells.dtype == pl.String:
             cells = cells.cast(own_categorical())
-        distinct = cells.unique(maintain_order=True).drop_nulls()
-        trimmed = text(distinct)
-        texts = trimmed.drop_nulls().unique(maintain_order=True)
-        places = positions(len(texts))
-        if len(texts) < len(trimmed):
-            places = spread(trimmed, texts, places)
-        return cls(
-            spread(cells, distinct, places.cast(pl.Int32)).fill_null(BLANK).to_numpy(), texts
-        )
-
-    @classmethod
-    def of_texts(cls, texts: Sequence[str | None]) -> Self:
-        distinct = [one for one in dict.fromkeys(texts) if one is not None]
-        places: dict[str | None, int] = {one: place for place, one in enumerate(distinct)}
-        places[None] = BLANK
-        codes = np.array([places[one] for one in texts], np.int32)
-        return cls(codes, pl.Series("", distinct, pl.String))
+        elif not isinstance(cells.dtype, pl.Categorical):
+            cells = by_distinct(cells, lambda texts: texts.cast(own_categorical()))
+        stored = cells.to_physical().cast(pl.Int32)
+        stored = stored.fill_null(BLANK) if stored.has_nulls() else stored
+        codes, firsts = _by_first_appearance(stored.to_numpy())
+        texts = text(cells[firsts])
+        if texts.has_nulls() or texts.n_unique() < len(texts):  # some differed only in spaces
+            merged = cls.of_cells(texts)
+            return cls(np.append(merged.codes, np.int32(BLANK))[codes], merged.texts)
+        return cls(codes, texts)
 
     def counts(self) -> NDArray[np.int64]:
         """How many cells have each text. `bincount` would copy the codes twice."""
@@ -65,28 +56,38 @@ class Coded:
 
     def only(self, wanted: Mask) -> Self:
         """These cells, coded as if there had been no others."""
-        codes = self.codes[wanted]
-        firsts = np.full(len(self.texts) + 1, len(codes), np.int32)
-        np.minimum.at(firsts, codes, np.arange(len(codes), dtype=np.int32))
-        left = np.flatnonzero(firsts[:-1] < len(codes))
-        left = left[np.argsort(firsts[left])]
-        places = np.full(len(firsts), BLANK, np.int32)
-        places[left] = np.arange(len(left))
-        return type(self)(places[codes], self.texts[left])
+        kept = self.codes[wanted]
+        codes, firsts = _by_first_appearance(kept)
+        return type(self)(codes, self.texts[kept[firsts]])
+
+
+def _by_first_appearance(codes: Codes) -> tuple[Codes, Codes]:
+    """The codes renumbered in order of first appearance, and the row of each appearance."""
+    firsts = np.full(int(codes.max(initial=BLANK)) + 2, len(codes), np.int32)
+    np.minimum.at(firsts, codes, np.arange(len(codes), dtype=np.int32))
+    rows = np.sort(firsts[:BLANK][firsts[:BLANK] < len(codes)])
+    places = np.full(len(firsts), BLANK, np.int32)
+    places[codes[rows]] = np.arange(len(rows))
+    return places[codes], rows
 
 
 def distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Codes, list[list[Any]]]:
-    """Each row's place among the distinct rows, and the columns of those, sorted."""
-    if len(columns[0]) <= _FEW_ROWS:
-        rows = list(zip(*(column.tolist() for column in columns), strict=True))
-        places = {row: place for place, row in enumerate(sorted(set(rows)))}
-        codes = np.array([places[row] for row in rows], np.int32)
-        return codes, [list(column) for column in zip(*places, strict=True)]
-    frame = pl.LazyFrame(
-        {str(i): it.tolist() if it.dtype == object else it for i, it in enumerate(columns)}
-    )
-    distinct = frame.unique().sort(pl.all()).collect()
-    numbered = distinct.lazy().with_row_index("place").cast({"place": pl.Int32})
-    joined = frame.join(numbered, on=distinct.columns, how="left", maintain_order="left")
-    codes = joined.select("place").collect().to_series().to_numpy()
-    return codes, [column.to_list() for column in distinct]
+    """Each row's place among the distinct rows of codes or texts, and their columns, sorted."""
+    digits = [_alphabetical(it) if it.dtype == object else it - BLANK for it in columns]
+    groups = digits[-1].copy()
+    for column in digits[:-1]:
+        # In a hierarchy the last column nearly settles the others, so few rows need sorting.
+        usual = np.empty(int(groups.max()) + 1, column.dtype)
+        usual[groups] = column
+        if (odd := usual[groups] != column).any():
+            pairs = groups[odd].astype(np.int64) << 32 | column[odd]
+            groups[odd] = len(usual) + np.unique(pairs, return_inverse=True)[1]
+    groups, firsts = _by_first_appearance(groups)
+    order = np.lexsort([column[firsts] for column in reversed(digits)])
+    places = np.argsort(order).astype(np.int32)
+    return places[groups], [column[firsts[order]].tolist() for column in columns]
+
+
+def _alphabetical(texts: Texts) -> Codes:
+    places = {one: place for place, one in enumerate(sorted(set(texts)))}
+    return np.array([places[one] for one in texts], np.int32)

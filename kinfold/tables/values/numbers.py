@@ -6,7 +6,7 @@ import re
 import polars as pl
 
 from kinfold.tables.schema import Decimal
-from kinfold.tables.values.cells import FEW, by_distinct, each, tidy
+from kinfold.tables.values.cells import by_distinct, each, tidy
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿₫₴₦₱]|kr\.?|zł|Kč|Rs\.?|Fr\.|"
@@ -56,7 +56,7 @@ def numbers(cells: pl.Series, decimal: Decimal) -> pl.Series:
     if decimal == "," and cells.dtype == pl.String:
         return _formatted(cells, decimal)
     parsed = cells.cast(pl.Float64, strict=False)
-    if not parsed.is_finite().all():
+    if not math.isfinite(parsed.sum()):  # the quickest test for a NaN or an infinity
         parsed = parsed.set(~parsed.is_finite(), None)
     if cells.dtype == pl.String and parsed.null_count() > cells.null_count():
         rest = (parsed.is_null() & cells.is_not_null()).arg_true()
@@ -65,16 +65,13 @@ def numbers(cells: pl.Series, decimal: Decimal) -> pl.Series:
 
 
 def _formatted(cells: pl.Series, decimal: Decimal) -> pl.Series:
-    def one_by_one(values: pl.Series) -> pl.Series:
-        return each(values, lambda value: parse_number(value, decimal), pl.Float64)
-
-    if len(cells) < FEW:
-        return one_by_one(cells)
     usual = cells.str.contains(rf"^ ?-?[$€£]?{_DIGITS[decimal]}(?: ?€)?$")
     bare = cells.str.replace_all(f"[^-0-9{decimal}]", "").str.replace(",", ".", literal=True)
     parsed = bare.cast(pl.Float64, strict=False)
     rest = (~(usual & parsed.is_finite().fill_null(False)) & cells.is_not_null()).arg_true()
-    return parsed.scatter(rest, one_by_one(cells.gather(rest))) if len(rest) else parsed
+    if rest.is_empty():
+        return parsed
+    return parsed.scatter(rest, each(cells[rest], lambda it: parse_number(it, decimal), pl.Float64))
 
 
 def decimal_evidence(values: pl.Series, counts: pl.Series) -> tuple[dict[str, int], pl.Series]:

@@ -1,5 +1,7 @@
 """From stored cells to the values of a column's type."""
 
+from abc import ABC, abstractmethod
+
 import polars as pl
 
 from kinfold.errors import InvalidInput
@@ -31,7 +33,17 @@ def typed(cells: pl.Series, column: Column) -> pl.Series:
             return categories(cells)
 
 
+class OwnNotation(ABC):
+    """Cells that mix notations in a column, so that no one `Column` says how to read them."""
+
+    @abstractmethod
+    def load(self, name: str) -> pl.Series: ...
+
+
 def load(table: Cells, name: str) -> pl.Series:
+    """The values of a column, as `typed` gives them."""
+    if isinstance(table, OwnNotation):
+        return table.load(name)
     return typed(table.cells(name), table.column(name))
 
 

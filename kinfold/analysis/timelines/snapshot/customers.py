@@ -40,7 +40,7 @@ class Snapshot:
     """A `CustomerBase` of one row per customer."""
 
     options: Options
-    rows: Customers[pl.DataFrame]
+    rows: Customers
     subjects: Subjects
     left: Floats  # 1, 0, or NaN where the churn column does not say
     rules: list[ColumnRule] | None  # one for each feature, if the churn column can be learnt

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class SnapshotScorer:
         features = [one.name for one in self.encoder.features]
         return CustomerReader(fitted, options.columns, options.churn.label, features)
 
-    def score(self, rows: Customers[Any], options: Options, as_of: date | None) -> Scored:
+    def score(self, rows: Customers, options: Options, as_of: date | None) -> Scored:
         """Dates count back from `as_of`, or else from the latest one fitted or sent."""
         if as_of:
             encoder = self.encoder.later_by(
@@ -52,7 +51,7 @@ class SnapshotScorer:
         return Scored(rows.ids, labels, columns, watched, rows.notices + notices)
 
 
-def snapshot_columns(rows: Customers[Any], risk: Floats | None) -> Columns:
+def snapshot_columns(rows: Customers, risk: Floats | None) -> Columns:
     """The fields of an assignment, for fitted and scored customers alike."""
     churned, value = rows.churned, rows.value
     gone = np.zeros(len(rows.ids), bool) if churned is None else churned.to_numpy().astype(bool)
