@@ -95,13 +95,22 @@ def test_signs_among_figures_do_not_hide_utf_8(read, repeat):
         ("gb18030", ["北京市朝阳区", "上海市浦东新区"]),
         ("shift_jis", ["東京都渋谷区", "おおさか市"]),
         ("cp1251", ["Нижний Новгород", "Санкт-Петербург"]),
+        ("cp949", ["서울특별시", "부산광역시"]),
     ],
 )
-def test_other_encodings_are_asked_for(read, encoding, cities):
+def test_other_encodings_are_found_or_given(read, encoding, cities):
     data = with_column("city", cities * 10).encode(encoding)
-    with refused("encoding_needed", "`encoding`"):
-        read(data)
+    assert feature(read(data), "city") == cities * 10
     assert feature(read(data, encoding=encoding), "city") == cities * 10
+    with refused("encoding_needed", "`encoding`"):
+        read(data, encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_may_come_late(read, encoding):
+    cities = ["Leeds", "Bristol"] * 20_000 + ["Besançon"]
+    rows = [["customer_id", "city"], *enumerate(cities)]
+    assert feature(read(as_csv(rows).encode(encoding)), "city") == cities
 
 
 @pytest.mark.parametrize(
