@@ -18,7 +18,7 @@ from pathlib import Path
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 from kinfold.errors import TooLarge
-from kinfold.tables.read import read_table
+from kinfold.tables.importing.read import read_table
 from kinfold.tables.schema import ReadOptions
 for path in map(Path, sys.argv[1:]):
     try:
