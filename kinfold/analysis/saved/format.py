@@ -12,6 +12,7 @@ from kinfold.analysis.forecast.learner.model import RiskModel
 from kinfold.analysis.forecast.signals import SignalModel
 from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
+from kinfold.analysis.saved.banded_rules import BandedRules, RiskBands
 from kinfold.analysis.saved.codecs import (
     Array,
     Codec,
@@ -24,7 +25,6 @@ from kinfold.analysis.saved.codecs import (
     Tuple,
 )
 from kinfold.analysis.segments.log.fit import LogSegmenter
-from kinfold.analysis.segments.table.bands import RiskBands
 from kinfold.analysis.segments.table.rules import Rules
 from kinfold.analysis.segments.table.segmenter import SegmentCentres, TableLandmarks, TableSegmenter
 from kinfold.analysis.segments.table.space import FeatureSpace, LevelAxes, NumberAxis
@@ -82,13 +82,22 @@ _TREE = Struct("Tree", Tree, _arrays("columns", "children", "thresholds", "secon
 _BANDS = Struct(
     "RiskBands", RiskBands, {"space": _SPACE, "tree": _TREE, **_arrays("slopes", "steps", "edges")}
 )
+_RULES = OneOf(
+    Struct("TreeRules", Rules, {"tree": _TREE, "segments": ARRAY}),
+    Struct(
+        "Rules",
+        BandedRules,
+        {"outline": _TREE, "bands": _BANDS, "segments": ARRAY},
+        attributes={"outline": "tree"},
+    ),
+)
 TABLE_SEGMENTER = Struct(
     "TableSegmenter",
     TableSegmenter,
     {
         "features": PAIRS,
         "columns": ARRAY,
-        "rules": Struct("Rules", Rules, {"outline": _TREE, "bands": _BANDS, "segments": ARRAY}),
+        "rules": _RULES,
         "centres": Struct("SegmentCentres", SegmentCentres, {"space": _SPACE, "points": ARRAY}),
         "landmarks": Struct(
             "Landmarks", TableLandmarks, _arrays("rows", "values", "weights", "votes")

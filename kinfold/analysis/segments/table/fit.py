@@ -165,7 +165,7 @@ def _with_groups(
             if len(np.unique(centres.label(blank.landmarks.values))) == count:
                 return replace(blank, centres=centres)
         elif rules := fit_rules(
-            features, sample.space, sample.values, weights, logs, settled.labels
+            features, sample.space, sample.values, weights, logs, settled.centres
         ):
             return replace(blank, rules=rules)
     voters = replace(blank.landmarks, votes=grouping.labels)

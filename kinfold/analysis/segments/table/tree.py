@@ -25,10 +25,6 @@ class Tree:
     thresholds: Values  # a number above it goes to the second child; NaN for a category
     second: NDArray[np.bool_]  # (node, code): which codes go there, the missing value included
 
-    @property
-    def n_leaves(self) -> int:
-        return int((self.columns == LEAF).sum())
-
     def leaves(self, values: Values) -> Labels:
         """The leaf that each row ends in."""
         rows = np.require(values, np.float32, ["C", "W"])
@@ -61,14 +57,15 @@ def _descend(
 
 
 def grow_tree(
-    sources: list[Source], values: Values, target: Floats | Labels, weights: Floats, **limits: int
+    sources: list[Source], values: Values, targets: Floats, weights: Floats, most_leaves: int
 ) -> Tree:
-    """A regression tree for numbers, or a classification tree for labels, within `limits`."""
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor  # scoring needs neither
+    """A regression tree for `targets`, of shape (rows, outputs), grown best split first."""
+    from sklearn.tree import DecisionTreeRegressor  # slow to import, and scoring does not need it
 
-    kind = DecisionTreeRegressor if target.dtype.kind == "f" else DecisionTreeClassifier
     fewest = max(len(values) // 1000, 3 if len(values) > 200 else 1)
-    estimator = kind(min_samples_leaf=fewest, random_state=0, **limits)
+    estimator = DecisionTreeRegressor(
+        min_samples_leaf=fewest, max_leaf_nodes=most_leaves, random_state=0
+    )
     design = np.empty((len(values), len(sources)), np.float32, order="F")
     ladders = {}
     for place, (index, table) in enumerate(sources):
@@ -78,7 +75,7 @@ def grow_tree(
             design[:, place] = np.where(np.isnan(column), np.nan, ranks)
         else:
             design[:, place] = table[category_codes(column)]
-    grown = estimator.fit(design, target, sample_weight=weights).tree_
+    grown = estimator.fit(design, targets, sample_weight=weights).tree_
 
     children = np.column_stack([grown.children_left, grown.children_right]).astype(np.int32)
     is_leaf = children[:, 0] < 0
