@@ -32,26 +32,7 @@ def affinity_graph(places: Indices, distances: Floats) -> csr_array:
 
 def conductance(graph: csr_array, labels: Labels) -> Floats:
     """For each cluster, the share of its edge weight that leads to other clusters."""
-    ties = _ties(graph, labels)
-    return np.asarray(1 - ties.diagonal() / ties.sum(axis=1))
-
-
-def join_by_edges(graph: csr_array, labels: Labels, count: int) -> Labels:
-    """Merge clusters down to `count`, each time the two with most of their edges between them."""
-    ties, merged = _ties(graph, labels), np.arange(labels.max() + 1, dtype=np.int32)
-    while len(ties) > count:
-        shares = ties / ties.sum(axis=1)
-        kept, gone = np.unravel_index(np.triu(shares + shares.T + 1, 1).argmax(), ties.shape)
-        ties[kept] += ties[gone]
-        ties[:, kept] += ties[:, gone]
-        ties = np.delete(np.delete(ties, gone, axis=0), gone, axis=1)
-        merged[merged == gone] = kept
-        merged -= merged > gone
-    return merged[labels]
-
-
-def _ties(graph: csr_array, labels: Labels) -> Floats:
-    """Shape (clusters, clusters): the weight of the edges from each to each."""
     count = int(labels.max()) + 1
     pairs = np.repeat(labels, np.diff(graph.indptr)) * count + labels[graph.indices]
-    return np.asarray(np.bincount(pairs, graph.data, count**2), np.float64).reshape(count, count)
+    ties = np.bincount(pairs, graph.data, count**2).reshape(count, count)
+    return np.asarray(1 - ties.diagonal() / ties.sum(axis=1))

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from kinfold.cluster.landmarks import Floats, Indices, Labels
-from kinfold.cluster.scs.affinity import affinity_graph, conductance, join_by_edges, neighbors_of
+from kinfold.cluster.scs.affinity import affinity_graph, conductance, neighbors_of
 from kinfold.cluster.scs.centres import settle_centres, variance_explained
 from kinfold.cluster.scs.embedding import Spectrum, low_spectrum
 
@@ -17,7 +17,6 @@ _POINTS_PER_SMALL_GROUP = 8
 _RESTARTS = 3
 _CLEAN = 0.01  # conductance
 _HOPELESS = 0.15
-_SPARE_PIECES = 14
 _SPARSER = 0.4
 _CLEAR_GAP = 10.0
 _CRUMB = 0.1  # of an even share
@@ -87,11 +86,8 @@ class SpectralGraph:
         # Far neighbours bridge narrow gaps, such as those between rings. Try without them.
         kept = max(round(_SPARSER * self.places.shape[1]), min(6, self.places.shape[1]))
         places, distances = self.places[:, :kept], self.distances[:, :kept]
-        # Long, thin clusters mix their eigenvectors, so cut finer and join what is best connected.
-        pieces = min(2 * count + _SPARE_PIECES, len(labels) // _POINTS_PER_SMALL_GROUP)
-        sparse = _from_neighbors(self.weights, places, distances, pieces, self.seed)
-        joined = join_by_edges(sparse.graph, sparse.cut(pieces, restarts=0), count)
-        cuts = [cut for cut in (joined, sparse.cut(count), labels) if sparse._is_sound(cut)]
+        sparse = _from_neighbors(self.weights, places, distances, count, self.seed)
+        cuts = [cut for cut in (sparse.cut(count), labels) if sparse._is_sound(cut)]
         leaks = [conductance(sparse.graph, cut) for cut in cuts]
         best = min(range(len(cuts)), key=lambda index: leaks[index].sum(), default=None)
         return cuts[best] if best is not None and leaks[best].max() < _CLEAN else None
