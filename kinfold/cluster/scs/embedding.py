@@ -10,7 +10,6 @@ from kinfold.cluster.landmarks import Floats
 
 _DENSE_BELOW = 250
 _SPARE_VECTORS = 8
-_FEWEST_VECTORS = 16
 _MAX_ROUNDS = 30
 _MAX_DEGREE = 60
 _GROWTH = 8.0  # the filter amplifies by e^8 at most, well within float32's seven digits
@@ -39,7 +38,7 @@ def low_spectrum(graph: csr_array, count: int, seed: int) -> Spectrum:
     size = graph.shape[0]
     scale = diags_array(graph.sum(axis=1) ** -0.5)
     laplacian = eye_array(size, format="csr") - scale @ graph @ scale
-    width = max(count + _SPARE_VECTORS, _FEWEST_VECTORS)
+    width = count + _SPARE_VECTORS
     if size < max(_DENSE_BELOW, 4 * width):
         values, vectors = linalg.eigh(laplacian.toarray(), driver="evd")
         return Spectrum(values[:count], vectors[:, :count])
