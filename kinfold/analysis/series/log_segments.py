@@ -1,11 +1,10 @@
 """Carry last month's segments over to this month's customers.
 
-TreeLandmarks are drawn anew, so that a model never holds the trees of customers who have gone, and
+Landmarks are drawn anew, so that a model never holds the trees of customers who have gone, and
 take their labels from the old model. Nobody is moved to lower W, unless segments come or go.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -67,7 +66,6 @@ def carry_over(
         partition = _split_once(partition, n_neighbors)
 
     clusters = clusters_of(landmarks, partition, consolidated=True)
-    clusters = replace(clusters, penalties=_inherited(previous.penalties, carried, partition))
     smallest, largest = size_limits(len(partition), int(np.count_nonzero(trees.sizes)))
     return extend(trees, landmarks, clusters, ((smallest + 1) // 2, largest * 6 // 5))
 
@@ -152,11 +150,3 @@ def _split_once(partition: Partition, n_neighbors: int) -> Partition:
                 best_fall, best = fall, partition.labels.copy()
                 best[points[halves.labels == 1]] = len(partition)
     return Partition(partition.matrix, partition.weights, best)
-
-
-def _inherited(penalties: Floats, carried: Labels, partition: Partition) -> Floats:
-    """A segment that is nearly the same customers as an old one keeps its penalty."""
-    common = np.zeros((len(partition), len(penalties)))
-    np.add.at(common, (partition.labels, carried), partition.weights)
-    same = common > 0.8 * np.maximum(common.sum(axis=0), common.sum(axis=1, keepdims=True))
-    return np.asarray(np.where(same, penalties, 0.0).sum(axis=1))

@@ -111,8 +111,8 @@ def extend(
         )
     # Customers without purchases are all equal, and go wherever the penalties leave them.
     costs = means[forest.sizes > 0] + clusters.offsets
-    further = size_penalties(costs, *(limits or size_limits(len(clusters.penalties), len(costs))))
-    clusters = replace(clusters, penalties=clusters.penalties + further)
+    penalties = size_penalties(costs, *(limits or size_limits(len(clusters.penalties), len(costs))))
+    clusters = replace(clusters, penalties=penalties)
     return _by_size(clusters, (means + clusters.offsets).argmin(axis=1))
 
 
