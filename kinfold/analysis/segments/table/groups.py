@@ -160,9 +160,7 @@ def _groupings(
         bounds = share_bounds(count)
         smallest, largest = bounds[0] * total, bounds[1] * total
         while len(partition) > count:
-            # Small groups may yet grow by themselves; they go first only when merges run short.
-            pressing = (partition.sizes < smallest).sum() >= len(partition) - count
-            partition.merge(smallest if pressing else 0, largest)
+            partition.merge(largest=largest)
         partition.settle(smallest, largest)
         centres = centres_of(logs, weights, partition.labels[groups])
         settled = settle_centres(logs, weights, centres, bounds)
