@@ -33,7 +33,6 @@ _NATURAL_EIGENGAP = 0.5
 _RISK_EXPLAINED = 0.85
 
 # What "auto" weighs against the elbow, which is about 0.15 at best where there are no true groups.
-_STABILITY_WORTH = 0.2
 _EIGENGAP_WORTH = 0.5
 _USABLE_SHARE = 0.47
 
@@ -192,7 +191,7 @@ def _scores(
         # Cubed, because gaps up to a half arise by chance.
         score = elbow + _EIGENGAP_WORTH * gaps[count] ** 3 - (largest > _USABLE_SHARE)
         parts = {
-            "score": score + _STABILITY_WORTH * stability.get(count, 0),
+            "score": score,
             "eigengap": gaps[count],
             "stability": stability.get(count),
             "elbow": elbow,
