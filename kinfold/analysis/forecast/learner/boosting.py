@@ -18,7 +18,6 @@ _COLUMN_SHARE = 0.75
 _MOST_COLUMNS = 48
 _ROUND = 10
 _MOST_TREES = 200
-_WORTHWHILE = 0.002  # the share of the held-out loss that a round must remove
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,9 @@ def boost(
             for fold, part in enumerate(pool.map(_Booster.grow, boosters, [first] * n_folds)):
                 log_odds[folds == fold] = part
             loss = log_loss(log_odds, outcome)
-            if loss < least_loss:
-                held_out, trees = log_odds, first + _ROUND
-            if loss > least_loss * (1 - _WORTHWHILE):
+            if loss >= least_loss:
                 break
-            least_loss = loss
+            held_out, trees, least_loss = log_odds, first + _ROUND, loss
     forest = BoostedTrees(
         np.stack([booster.ranks for booster in boosters]),
         np.stack([booster.features[:trees] for booster in boosters]),
