@@ -96,6 +96,16 @@ def test_a_risk_that_is_flat_for_most_leaves_no_giant_and_no_crumb(n_segments):
     assert all(60 <= size <= 1500 for size in run.segmentation.quality.sizes)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_leaves_of_a_small_table_make_segments_of_usable_sizes(seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(size=(400, 5))
+    churn = random.random(400) < np.where(values[:, 0] > 1.2, 0.9, 0.03)
+    sizes = segment(pl.from_numpy(values).with_columns(churn=churn), 8).segmentation.quality.sizes
+    assert len(sizes) == 8
+    assert all(12 <= size <= 200 for size in sizes)
+
+
 @pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize("count", [3, 5, 8])
 def test_auto_finds_planted_groups_and_the_risk_does_not_cut_them(count, labelled):

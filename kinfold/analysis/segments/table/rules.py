@@ -5,6 +5,7 @@ A tree stays put, and a person can repeat it.
 """
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from kinfold.analysis.segments.choice import share_bounds
 from kinfold.analysis.segments.table.space import MISSING_CODE, FeatureSpace, category_codes
 from kinfold.analysis.segments.table.tree import Tree, grow_tree
 from kinfold.cluster.landmarks import Floats, Labels
-from kinfold.cluster.scs.centres import centres_of, settle_centres
+from kinfold.cluster.scs.centres import centre_costs, centres_of, settle_centres
+from kinfold.cluster.size_limits import size_penalties
 
 _LEAVES = 24  # more rank churn a little better, but take longer to describe
 _LEAVES_PER_SEGMENT = 4
@@ -57,9 +59,19 @@ def fit_rules(
     most_leaves = max(_LEAVES, _LEAVES_PER_SEGMENT * count)
     tree = grow_tree(sources, values, logs @ directions, weights, most_leaves)
     leaves = tree.leaves(values)
-    means, sizes = centres_of(logs, weights, leaves), np.bincount(leaves, weights)
-    settled = settle_centres(means, sizes, centres, share_bounds(count))
-    return Rules(tree, settled.labels) if len(settled.centres) == count else None
+    means, sizes = (
+        centres_of(logs, weights, leaves),
+        np.bincount(leaves, weights).astype(np.float64),
+    )
+    smallest, largest = bounds = share_bounds(count)
+    costs = centre_costs(means, settle_centres(means, sizes, centres, bounds).centres)
+    # Settling keeps sizes from getting worse, but does not bring them within bounds.
+    customers = costs.repeat(np.ceil(sizes / weights.mean()).astype(np.intp), axis=0)
+    costs += size_penalties(
+        customers, ceil(smallest * len(customers)), int(largest * len(customers))
+    )
+    segments = costs.argmin(axis=1).astype(np.int32)
+    return Rules(tree, segments) if len(np.unique(segments)) == count else None
 
 
 def _level_indicators(feature: Feature, column: Values, weights: Floats) -> list[Values | None]:
