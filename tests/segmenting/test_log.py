@@ -83,7 +83,7 @@ def test_assign_repeats_the_fit_alone_or_together_and_from_many_threads(mixed):
     purchases, result = mixed
     logs = [log_of(purchases.filter(customer=number)) for number in range(60)]
     with ThreadPoolExecutor(4) as pool:
-        alone = np.concatenate(list(pool.map(result.segmenter.assign, logs)))
+        alone = np.concatenate(list(pool.map(lambda log: place(result.segmenter, log)[0], logs)))
     labels, notices = place(result.segmenter, log_of(purchases))
     assert (alone == result.labels[:60]).all()
     assert (labels == result.labels).all()
@@ -181,7 +181,7 @@ def test_bad_params_are_named(params):
 
 def test_checking_params_loads_no_heavy_library():
     script = (
-        "import sys; from kinfold.analysis.segmenting.params import LogParams;"
+        "import sys; from kinfold.analysis.segments.params import LogParams;"
         "LogParams.checked({'gamma': 1});"
         "sys.exit('numba' in sys.modules or 'sklearn' in sys.modules)"
     )
