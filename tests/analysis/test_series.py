@@ -188,19 +188,18 @@ def test_a_category_may_change_its_hyphens(jobs, customers, table_result):
 
 
 @pytest.mark.parametrize("column", ["payment", "age"])
-def test_a_column_that_is_blank_for_a_while_is_named_and_comes_back(
-    jobs, customers, table_result, column
-):
-    result = table_result
+def test_a_column_that_is_blank_for_a_while_is_named_and_comes_back(jobs, customers, column):
+    # Segments that the risk does not steer use the weak columns too.
+    first = result = jobs.run(customers, params={"risk_weight": 0})
     for _ in range(2):
         result = jobs.run(customers.with_columns(pl.lit(None).alias(column)), previous=result)
         assert codes(result)["columns_lost"].columns == [column]
-    assert kept_keys(table_result, result) < 1
+    assert kept_keys(first, result) < 1
     # Without those who pay by card, a fresh count would give the categories other codes.
     back = jobs.run(
         customers.filter((pl.col("payment") != "Card") | (ID < "C00000500")), previous=result
     )
-    assert kept_keys(table_result, back) == 1
+    assert kept_keys(first, back) == 1
     assert back.metrics.changes == []
     assert "columns_lost" not in codes(back)
 
