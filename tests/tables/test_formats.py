@@ -11,6 +11,7 @@ import pytest
 
 from kinfold.tables.formats import delimited, json_records
 from kinfold.tables.importing import spool
+from kinfold.tables.values.typed import load
 from tests.tables.files import (
     HEADER,
     ROWS,
@@ -98,12 +99,33 @@ def test_signs_among_figures_do_not_hide_utf_8(read, repeat):
         ("cp949", ["서울특별시", "부산광역시"]),
     ],
 )
-def test_other_encodings_are_found_or_given(read, encoding, cities):
+def test_other_encodings_are_given(read, encoding, cities):
     data = with_column("city", cities * 10).encode(encoding)
-    assert feature(read(data), "city") == cities * 10
     assert feature(read(data, encoding=encoding), "city") == cities * 10
     with refused("encoding_needed", "`encoding`"):
         read(data, encoding="utf-8")
+
+
+@pytest.mark.parametrize("lines", [10, 600])
+@pytest.mark.parametrize("prefix", ["", "C", "cus_"])
+@pytest.mark.parametrize("amount", ["£{}.55", "€{}.55", "{},55 €", "{},55\xa0€"])
+def test_a_windows_1252_log_of_figures_keeps_its_amounts(read, amount, prefix, lines):
+    rows = (f"{prefix}{n % 7};2026-03-{n % 28 + 1:02};{amount.format(n)}" for n in range(lines))
+    table = read("\r\n".join(["customer_id;date;amount", *rows]).encode("cp1252"))
+    assert table.profile.reading.encoding == "cp1252"
+    assert load(table, "amount").to_list() == pytest.approx([n + 0.55 for n in range(lines)])
+
+
+@pytest.mark.parametrize("city", ["München", "Besançon", "Málaga", "São Paulo", "Växjö", "O’Brien"])
+def test_a_lone_western_name_keeps_its_letters(read, city):
+    assert (
+        feature(read(with_column("city", [city, "York"] * 5).encode("cp1252")), "city")[0] == city
+    )
+
+
+def test_bytes_that_windows_1252_lacks_are_refused(read):
+    with refused("encoding_needed", "`encoding`"):
+        read(with_column("city", ["東京都渋谷区", "おおさか市"] * 10).encode("shift_jis"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -9,8 +9,9 @@ import chardet
 from kinfold.errors import InvalidInput
 
 BLOCK = 2**23
-# Each further candidate takes some Windows-1252 files for its own.
-_ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+# Any further candidate takes Windows-1252 files for its own: cp1251 reads `£2.55` as `Ј2.55`, and
+# the East Asian ones read the `ün` of `München` as one character.
+_ENCODINGS = ["utf-8", "utf-16", "cp1252"]
 _CONTROL = "[\0-\x08\x0e-\x19]"
 
 
@@ -41,7 +42,7 @@ def wrong_encoding(tried: str) -> InvalidInput:
     return InvalidInput(
         "encoding_needed",
         f"The file is not text in {tried}. Set `encoding` to the one that it was saved in, such "
-        "as cp1250, cp1254 or big5, or save it as UTF-8.",
+        "as cp1251, gb18030 or cp932, or save it as UTF-8.",
     )
 
 
