@@ -137,6 +137,41 @@ def test_spellings_of_a_category_are_one(read):
     ]
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["2026-12", "2027-05"],
+        ["Dec 2026", "May 2027"],
+        ["December 2026", "mai 2027"],
+        ["Dec. 2026", "MAY-2027"],
+        ["12/2026", "5/2027"],
+        ["2026/12", "2027/05"],
+    ],
+)
+def test_a_month_is_its_first_day(read, written):
+    table = read(with_column("cohort", written))
+    assert feature(table, "cohort") == [date(2026, 12, 1), date(2027, 5, 1)]
+
+
+@pytest.mark.parametrize(
+    ("written", "kind"),
+    [
+        (["12.2026", "11.2026"], "number"),
+        (["2026.12", "2026.11"], "number"),
+        (["13/2026", "00/2026"], "category"),
+        (["2011/12", "2012/13"], "category"),
+        (["Plan 2026", "Plan 2027"], "category"),
+    ],
+)
+def test_what_only_resembles_a_month_is_no_date(read, written, kind):
+    assert read(with_column("cohort", written * 10)).column("cohort").type == kind
+
+
+def test_months_may_name_columns(read):
+    table = read("id,Nov 2026,12/2026\na,1,2\nb,3,4\n")
+    assert feature(table, "Nov 2026") == [1, 3]
+
+
 def test_versions_are_not_dates(read):
     assert feature(read(with_column("app", ["3.2.10", "3.2.11"])), "app") == ["3.2.10", "3.2.11"]
 

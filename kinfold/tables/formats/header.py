@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kinfold.errors import InvalidInput
 from kinfold.tables.values.cells import fold, storable, tidy, trim
-from kinfold.tables.values.dates import looks_like_date
+from kinfold.tables.values.dates import is_month_label, looks_like_date
 from kinfold.tables.values.numbers import looks_like_number
 
 HEAD_ROWS = 100
@@ -43,7 +43,9 @@ def find_header(rows: dict[int, list[str]], header_row: int | None) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    return any(map(str.isdigit, cell)) and (looks_like_number(cell) or looks_like_date(trim(cell)))
+    if not any(map(str.isdigit, cell)) or is_month_label(cell):
+        return False
+    return looks_like_number(cell) or looks_like_date(trim(cell))
 
 
 def _labels(row: Sequence[str]) -> set[str]:

@@ -31,6 +31,12 @@ _NAMED = (
     re.compile(r"(?P<m>[^\W\d]+)[-. /]+(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?[-, /]+(?P<y>[0-9]+)"),
     re.compile(r"(?P<y>[0-9]{4})[- /](?P<m>[^\W\d]+)[- /](?P<d>[0-9]{1,2})"),
 )
+# A month stands for its first day. Not with a dot between figures: 12.2026 is a number.
+_MONTH_LABELS = (
+    re.compile(r"(?P<m>[^\W\d]+)[-., /]+(?P<y>(?:19|20)[0-9]{2})"),
+    re.compile(r"(?P<m>[0-9]{1,2})/(?P<y>(?:19|20)[0-9]{2})"),
+    re.compile(r"(?P<y>(?:19|20)[0-9]{2})/(?P<m>[0-9]{1,2})"),
+)
 _MONTH_NAMES = (
     "january januar janvier janv enero janeiro januari gennaio",
     "february februar février févr febrero fevereiro februari febbraio",
@@ -115,6 +121,10 @@ def _parse_written(value: str, order: str) -> date | None:
     for pattern in _NAMED:
         if (match := pattern.fullmatch(value)) and match["m"] in _MONTHS:
             return _date(match["y"], _MONTHS[match["m"]], match["d"])
+    for pattern in _MONTH_LABELS:
+        if match := pattern.fullmatch(value):
+            month = int(match["m"]) if match["m"].isdecimal() else _MONTHS.get(match["m"])
+            return _date(match["y"], month, "1") if month else None
     return None
 
 
@@ -122,6 +132,11 @@ def _date(year: str, month: int, day: str) -> date | None:
     if len(year) == 2:
         year = ("19" if int(year) >= 50 else "20") + year
     return date(int(year), month, int(day)) if len(year) == 4 else None
+
+
+def is_month_label(value: str) -> bool:
+    """Whether this has the shape of `Dec 2026` or `12/2026`, which may also name a column."""
+    return any(pattern.fullmatch(fold(value)) for pattern in _MONTH_LABELS)
 
 
 def looks_like_date(value: str) -> bool:
