@@ -15,7 +15,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kinfold.notices import Notice
-from kinfold.tables.values.cells import categories, counted, fold, parse_boolean, spread
+from kinfold.tables.values.cells import categories, fold, parse_boolean
+from kinfold.tables.values.coded import Levels
 from kinfold.tables.values.dates import day_number
 
 Values = NDArray[np.float32]
@@ -114,9 +115,9 @@ class Encoder:
         for start in range(0, frame.height, step):
             # Filling a column of `values` directly would touch every cache line once per column.
             block = np.empty_like(values[start : start + step], order="F")
-            for index, feature in enumerate(self.features):
-                part = frame.get_column(feature.name).slice(start, step)
-                with np.errstate(over="ignore"):
+            with np.errstate(over="ignore"):
+                for index, feature in enumerate(self.features):
+                    part = frame.get_column(feature.name).slice(start, step)
                     block[:, index] = _encoded(feature, part, unseen)
             values[start : start + step] = _canonical(block)
         return values, [_unseen_notice(name, count) for name, count in unseen.items() if count]
@@ -176,16 +177,15 @@ def _encoded(feature: Feature, column: pl.Series, unseen: Counter[str]) -> NDArr
     dtype = column.dtype
     if dtype.is_numeric() or (feature.kind == "boolean" and dtype == pl.Boolean):
         return column.cast(pl.Float64).to_numpy()
-    if not isinstance(dtype, pl.Enum):
+    if not isinstance(dtype, pl.Categorical):
         column = categories(column)
-    levels = column.dtype.categories  # type: ignore[attr-defined]
-    codes = {text: feature.code(text) for text in levels.to_list()}
-    if feature.kind == "category" and OTHER in codes.values():
-        counts = dict(zip(*counted(column), strict=True))
-        pooled = [text for text in counts if codes[text] == OTHER]
-        unseen[feature.name] += sum(counts[it] for it in compress(pooled, feature.unseen(pooled)))
-    results = pl.Series(list(codes.values()), dtype=pl.Float32)
-    return spread(column, levels.cast(column.dtype), results).to_numpy()
+    [levels] = Levels.of_each([column])
+    codes = [feature.code(text or None) for text in levels.texts]
+    if feature.kind == "category" and OTHER in codes:
+        pooled = np.equal(codes, OTHER)
+        if (is_new := feature.unseen(list(compress(levels.texts, pooled)))).any():
+            unseen[feature.name] += int(levels.counts()[pooled][is_new].sum())
+    return np.array([*codes, np.nan], np.float32).take(levels.codes)
 
 
 def _canonical(block: Values) -> Values:

@@ -51,10 +51,13 @@ def _in_words(codes: NDArray[np.int64], word: Wording) -> pl.Series:
         value, way = struct.unpack("<fI", code.to_bytes(8, "little"))
         return f"{word(way >> 1, value)} ({_DIRECTIONS[way & 1]})"
 
+    # Ranks fill from the first, so those that nobody reaches can go without a query.
+    codes = codes[:, : max(np.count_nonzero((codes != _NONE).any(axis=0)), 1)]
     distinct, places = np.unique(codes, return_inverse=True)
     texts = [None if code == _NONE else text(code) for code in distinct.tolist()]
     listed = pl.Series("reasons", texts, pl.String)[places.ravel()].reshape(codes.shape)
-    return listed.arr.to_list().list.drop_nulls()
+    listed = listed.cast(pl.List(pl.String))
+    return listed.list.drop_nulls() if None in texts else listed
 
 
 @kernel

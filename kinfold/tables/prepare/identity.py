@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from kinfold.errors import InvalidInput
-from kinfold.tables.prepare.log_source import LogSource
+from kinfold.tables.prepare.log_source import StoredLog
 from kinfold.tables.prepare.orders import Orders, carried
 from kinfold.tables.table import Cells, name_lines
 from kinfold.tables.values.cells import first_match, text
@@ -25,6 +25,7 @@ _UNUSABLE = {
         "apart. Export the file again with that column as text.",
     ),
 }
+_ANY_UNUSABLE = "|".join(f"(?:{pattern.pattern})" for pattern, _ in _UNUSABLE.values())
 _GUEST = (
     r"(?i)^(guest|anonymous|anon|walk[- ]?in|unknown|cash|gast|null|none|nan|#?n/a)"
     r"( ?(customer|user|checkout|sale))?$"
@@ -34,6 +35,8 @@ _PLACEHOLDER = re.compile(r"-?0+(\.0)?|-1|9{4,}|-+")
 
 def check_ids(name: str, ids: pl.Series, line_of: Callable[[int], int]) -> None:
     """Refuse ids that cannot be kept, or that a spreadsheet has already merged."""
+    if not ids.str.contains(_ANY_UNUSABLE).any():  # one pass clears the usual column
+        return
     for code, (pattern, cause) in _UNUSABLE.items():
         if (row := first_match(ids, pattern)) is not None:
             line = line_of(row)
@@ -77,7 +80,7 @@ def no_customers(name: str) -> InvalidInput:
     )
 
 
-def log_customers(log: LogSource, name: str, orders: Orders, find_guests: bool) -> Coded:
+def log_customers(log: StoredLog, name: str, orders: Orders, find_guests: bool) -> Coded:
     """Each line's customer; a guest's is blank."""
     written = log.coded(name)
     ids = written.texts

@@ -1,7 +1,6 @@
 """The columns of a log as arrays, so that one set of rules serves files and single customers."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from kinfold.tables.schema import Role
 from kinfold.tables.table import Cells
-from kinfold.tables.values.coded import Coded
+from kinfold.tables.values.coded import Coded, Levels
 from kinfold.tables.values.typed import load
 
 Days = NDArray[np.int32]  # since 1970
@@ -18,18 +17,10 @@ Numbers = NDArray[np.float64]  # NaN for a blank
 NO_DAY = int(np.iinfo(np.int32).min)
 
 
-class LogSource(Protocol):
-    """What the rules for logs ask of a table or of records."""
-
-    def having(self, role: Role) -> list[str]: ...
-    def coded(self, name: str) -> Coded: ...
-    def numbers(self, name: str) -> Numbers: ...
-    def days(self, name: str) -> Days: ...
-    def line_numbers(self) -> NDArray[np.integer]: ...
-
-
 @dataclass(frozen=True)
 class StoredLog:
+    """What the rules for logs ask of a table or of records."""
+
     table: Cells
 
     def having(self, role: Role) -> list[str]:
@@ -37,6 +28,9 @@ class StoredLog:
 
     def coded(self, name: str) -> Coded:
         return Coded.of_cells(self.table.cells(name))
+
+    def levels(self, names: list[str]) -> list[Levels]:
+        return Levels.of_each([self.table.cells(name) for name in names])
 
     def numbers(self, name: str) -> Numbers:
         return load(self.table, name).to_numpy()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinfold.tables.prepare.log_source import LogSource, Numbers
+from kinfold.tables.prepare.log_source import Numbers, StoredLog
 from kinfold.tables.prepare.orders import Orders, once_per_order
 from kinfold.tables.prepare.refunds import reversals
 from kinfold.tables.roles import names
@@ -21,7 +21,7 @@ class Worth:
     refunded: Numbers | None  # if it also says how much of a purchase was paid back
 
 
-def money(log: LogSource, columns: ColumnChoices, orders: Orders, height: int) -> Worth:
+def money(log: StoredLog, columns: ColumnChoices, orders: Orders, height: int) -> Worth:
     quantity = log.numbers(columns.quantity) if columns.quantity else None
     amount = _amounts(log, columns, quantity, orders)
     undone = paid_back = np.zeros(height, bool)
@@ -44,7 +44,7 @@ def money(log: LogSource, columns: ColumnChoices, orders: Orders, height: int) -
 
 
 def _amounts(
-    log: LogSource, columns: ColumnChoices, quantity: Numbers | None, orders: Orders
+    log: StoredLog, columns: ColumnChoices, quantity: Numbers | None, orders: Orders
 ) -> Numbers | None:
     amount = None
     if columns.amount:

@@ -17,7 +17,7 @@ class Customers:
     """A feature table, one row per customer, in the file's order."""
 
     ids: pl.Series  # String; distinct in a file
-    features: pl.DataFrame  # Float64, Date, Boolean and Enum columns
+    features: pl.DataFrame  # Float64, Date, Boolean and Categorical columns
     churned: pl.Series | None  # Boolean; null where it is not known
     value: pl.Series | None  # Float64
     notices: list[Notice]

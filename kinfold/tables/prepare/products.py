@@ -11,8 +11,8 @@ from kinfold.notices import Notice
 from kinfold.tables.roles import names
 from kinfold.tables.roles.hierarchy import catalogue_keys, label_column
 from kinfold.tables.table import Table
-from kinfold.tables.values.cells import categories, spellings, text
-from kinfold.tables.values.coded import BLANK, Coded, Codes, Mask, Texts, distinct_rows
+from kinfold.tables.values.cells import categories, side_by_side, spellings, text
+from kinfold.tables.values.coded import BLANK, Codes, Levels, Mask, Texts, distinct_rows
 
 UNKNOWN = "unknown"
 
@@ -68,7 +68,7 @@ def read_catalogue(products: Table, hierarchy: list[str], known: Spellings) -> C
 
 def _texts(column: pl.Series) -> Texts:
     """Through codes, so that the many products of a category share one copy of its name."""
-    coded = Coded.of_cells(column)
+    [coded] = Levels.of_each([column])
     return np.take(coded.written(), np.append(coded.codes, BLANK))
 
 
@@ -90,13 +90,14 @@ def _holds_codes(name: str, hierarchy: list[str], has_catalogue: bool) -> bool:
 
 
 def place_products(
-    coded: Callable[[str], Coded],
+    read: Callable[[list[str]], list[Levels]],
     hierarchy: list[str],
     catalogue: Catalogue | None,
     known: Spellings,
 ) -> ProductPaths:
     """Levels come from the catalogue where it has them, and otherwise from the log."""
-    own = {name: coded(name) for name in hierarchy if not (catalogue and name in catalogue.levels)}
+    in_log = [name for name in hierarchy if not (catalogue and name in catalogue.levels)]
+    own = dict(zip(in_log, read(in_log), strict=True))
     seen_rows, seen = distinct_rows([column.codes for column in own.values()])
     levels = {}
     for (name, column), codes in zip(own.items(), seen, strict=True):
@@ -122,8 +123,8 @@ def place_products(
     ]
     # Sorted, so that the order of the lines decides nothing.
     rows, distinct = distinct_rows(list(steps))
-    paths = pl.DataFrame(
-        [pl.Series(name, level, pl.String) for name, level in zip(hierarchy, distinct, strict=True)]
+    paths = side_by_side(
+        {name: pl.Series("", it, pl.String) for name, it in zip(hierarchy, distinct, strict=True)}
     )
     named = (
         None if labels is None else _or_key(labels[np.unique(rows, return_index=True)[1]], paths)
@@ -131,7 +132,7 @@ def place_products(
     return ProductPaths(rows[seen_rows], paths, named, faults)
 
 
-def commonest_labels(written: Coded, placed: ProductPaths) -> pl.Series:
+def commonest_labels(written: Levels, placed: ProductPaths) -> pl.Series:
     """For each product, the name that most of its lines give it."""
     lines = pl.LazyFrame({"row": placed.rows, "code": written.codes})
     votes = lines.group_by("row", "code").len().collect()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.prepare.identity import log_customers, no_customers
-from kinfold.tables.prepare.log_source import NO_DAY, Days, LogSource, Numbers, StoredLog
+from kinfold.tables.prepare.log_source import NO_DAY, Days, Numbers, StoredLog
 from kinfold.tables.prepare.money import money
 from kinfold.tables.prepare.orders import Orders, carried
 from kinfold.tables.prepare.prepared import Lines, Purchases
@@ -26,7 +26,7 @@ from kinfold.tables.prepare.products import (
 from kinfold.tables.roles.hierarchy import label_column
 from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Table, notice_lines
-from kinfold.tables.values.coded import BLANK, Coded, Codes, Mask
+from kinfold.tables.values.coded import BLANK, Coded, Codes, Levels, Mask
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
@@ -35,7 +35,7 @@ Array = TypeVar("Array", bound=NDArray[Any])
 class KeptLines:
     """The lines of a log that have a customer and, if it has dates, a believable day."""
 
-    log: LogSource
+    log: StoredLog
     wanted: Mask  # for each of the log's lines, whether it is kept
     orders: Orders
     customers: Coded
@@ -46,9 +46,8 @@ class KeptLines:
         all_kept = len(self.customers.codes) == len(self.wanted)
         return every_line if all_kept else every_line[self.wanted]  # type: ignore[return-value]
 
-    def coded(self, name: str) -> Coded:
-        whole = self.log.coded(name)
-        return Coded(self.of(whole.codes), whole.texts)
+    def levels(self, names: list[str]) -> list[Levels]:
+        return [Levels(self.of(whole.codes), whole.texts) for whole in self.log.levels(names)]
 
     def notice(self, code: str, detail: str, concerned: Mask) -> list[Notice]:
         if not concerned.any():
@@ -79,7 +78,7 @@ def prepare_purchases(
     return purchases
 
 
-def kept_lines(log: LogSource, columns: ColumnChoices, whole_log: bool = True) -> KeptLines:
+def kept_lines(log: StoredLog, columns: ColumnChoices, whole_log: bool = True) -> KeptLines:
     """Guests and mistyped dates stand out only against a `whole_log`."""
     assert columns.customer_id
 
@@ -128,10 +127,10 @@ def assemble(
             notices, amount = notices + lacking, np.where(blank, 0.0, amount)
     product = paths = labels = None
     if columns.hierarchy:
-        placed = place_products(kept.coded, columns.hierarchy, catalogue, known)
+        placed = place_products(kept.levels, columns.hierarchy, catalogue, known)
         product, paths, labels = placed.rows, placed.paths, placed.labels
         if label and labels is None:
-            labels = commonest_labels(kept.coded(label), placed)
+            labels = commonest_labels(kept.levels([label])[0], placed)
         notices += catalogue.notices if catalogue else []
         for code, detail, concerned in placed.faults:
             notices += kept.notice(code, detail, concerned)

@@ -19,6 +19,7 @@ from kinfold.tables.prepare.purchases import assemble, kept_lines
 from kinfold.tables.prepare.records import Record, Records
 from kinfold.tables.schema import Column, ColumnChoices, Positive
 from kinfold.tables.table import Table, match_name
+from kinfold.tables.values.cells import side_by_side
 from kinfold.tables.values.labels import churned
 from kinfold.tables.values.typed import load
 
@@ -39,7 +40,7 @@ class CustomerReader:
 
     def from_records(self, records: Sequence[Record]) -> Customers:
         """One customer a record, in order. Without an id, a record has its number from 1."""
-        source, name = Records(records, self.fitted), self.columns.customer_id
+        source, name = Records(records, self.fitted, self.needed), self.columns.customer_id
         features, left, value = self._read(source)
         given = source.cells(name).to_list() if name else [None] * len(records)
         ids = [customer or str(number) for number, customer in enumerate(given, 1)]
@@ -55,7 +56,7 @@ class CustomerReader:
         """Each row's features, whether the customer has left, and their value."""
         source.require(self.needed)
         columns, left = self.columns, None
-        features = pl.DataFrame({name: load(source, name) for name in self.needed})
+        features = side_by_side({name: load(source, name) for name in self.needed})
         if columns.churn and self.positive and source.has(columns.churn):
             left = churned(source.cells(columns.churn), self.positive)
         value = load(source, columns.value) if columns.value and source.has(columns.value) else None
@@ -78,7 +79,7 @@ class PurchaseReader:
 
     def from_records(self, records: Sequence[Record]) -> Purchases:
         """One purchase line a record."""
-        return self._read(Records(records, self.fitted), whole_log=False)
+        return self._read(Records(records, self.fitted, self.needed), whole_log=False)
 
     def from_table(self, table: Table) -> Purchases:
         return self._read(OtherTable(table, self.fitted), whole_log=True)

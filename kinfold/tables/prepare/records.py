@@ -11,7 +11,7 @@ from kinfold.tables.formats.json_records import flatten
 from kinfold.tables.prepare.matched import Matched, not_of_type
 from kinfold.tables.roles.names import comparable
 from kinfold.tables.schema import Column
-from kinfold.tables.values.cells import each, storable, trim
+from kinfold.tables.values.cells import storable, trim
 from kinfold.tables.values.dates import parse_date
 from kinfold.tables.values.numbers import numbers
 from kinfold.tables.values.typed import EXPECTED, OwnNotation, strays, typed
@@ -22,14 +22,18 @@ Record = Mapping[str, Any]
 class Records(Matched, OwnNotation):
     """`Cells` whose lines are the records, numbered from 1.
 
-    A value may be written as in the fitted file, or as a JSON number or an ISO date.
+    A value may be written as in the fitted file, or as a JSON number or an ISO date. Naming the
+    `wanted` columns ahead only saves time.
     """
 
-    def __init__(self, records: Sequence[Record], fitted: dict[str, Column]) -> None:
+    def __init__(
+        self, records: Sequence[Record], fitted: dict[str, Column], wanted: Sequence[str] = ()
+    ) -> None:
         if not records:
             raise InvalidInput("no_rows", "There are no records to score. Send at least one.")
         self._records = [flatten(record) for record in records]
         super().__init__(fitted, chain.from_iterable(self._records))
+        self._ready = self._columns(wanted)
 
     def column(self, name: str) -> Column:
         return self.fitted[name]
@@ -37,30 +41,42 @@ class Records(Matched, OwnNotation):
     def cells(self, name: str) -> pl.Series:
         if self.fitted[name].role == "status" and self.fitted[name].type == "date":
             self.load(name)  # refuses what is no date, as in any other column of dates
-        return _cells(self._values(name))
+        return self._cells(name)
 
     def lines(self) -> pl.Series:
         return pl.int_range(1, len(self._records) + 1, dtype=pl.UInt32, eager=True)
 
     def load(self, name: str) -> pl.Series:
         """The values of the fitted type. One of another type is refused."""
-        column, given = self.fitted[name], self._values(name)
-        if column.type == "number":
-            given = [int(value) if type(value) is bool else value for value in given]
-        cells = _cells(given)
+        column, cells = self.fitted[name], self._cells(name)
         if column.type == "number":
             values = numbers(cells, ".")
-            if column.decimal == "," and str in map(type, given):
-                written = _cells([value if type(value) is str else None for value in given])
+            if column.decimal == "," and str in map(type, given := self._values(name)):
+                written = _texts([value if type(value) is str else None for value in given])
                 values = numbers(written, ",").fill_null(values)
         elif column.type == "date":
-            order = column.date_format or "ymd"
-            values = each(cells, lambda it: parse_date(it, order) or parse_date(it, "iso"), pl.Date)
+            order, texts = column.date_format or "ymd", cells.to_list()
+            days = {it: parse_date(it, order) or parse_date(it, "iso") for it in set(texts) if it}
+            values = pl.Series("", [days.get(it) for it in texts], pl.Date)
         else:
             values = typed(cells, column)
         if column.type in EXPECTED and len(odd := strays(cells, values)):
             raise not_of_type(column, cells[odd[0]], "record", odd[0] + 1)
         return values
+
+    def _cells(self, name: str) -> pl.Series:
+        return (self._ready if name in self._ready else self._columns([name]))[name]
+
+    def _columns(self, names: Sequence[str]) -> dict[str, pl.Series]:
+        """Slices of one Series, since making one costs ten times as much as slicing it."""
+        values, height = [], len(self._records)
+        for name in names:
+            given = self._values(name)
+            if self.fitted[name].type == "number":
+                given = [int(value) if type(value) is bool else value for value in given]
+            values += given
+        whole = _texts(values)
+        return {name: whole.slice(place * height, height) for place, name in enumerate(names)}
 
     def _values(self, name: str) -> list[Any]:
         if (key := self.own_name(name)) is None:
@@ -73,7 +89,7 @@ class Records(Matched, OwnNotation):
             return [next((it[k] for k in keys if k in it), None) for it in self._records]
 
 
-def _cells(values: list[Any]) -> pl.Series:
+def _texts(values: list[Any]) -> pl.Series:
     return pl.Series("", list(map(_text, values)), pl.String)
 
 

@@ -2,7 +2,7 @@
 
 One record is scored with these same functions. Most Series methods plan a query, which costs the
 same for one cell as for thousands, so these prefer the few that do not: `cast`,
-`value_counts` and indexing.
+`value_counts` and indexing. An Enum is avoided too: each look at its type builds a Series.
 """
 
 import re
@@ -67,23 +67,30 @@ def parse_boolean(value: str) -> bool | None:
     return _TRUTH.get(fold(value))
 
 
-def own_categorical() -> pl.Categorical:
+def own_categorical(most: int = 2**31) -> pl.Categorical:
     """A dictionary type that shares nothing with other columns, and is freed with its own."""
-    return pl.Categorical(pl.Categories.random())
+    width = pl.UInt8 if most < 2**8 - 1 else pl.UInt16 if most < 2**16 - 1 else pl.UInt32
+    return pl.Categorical(pl.Categories.random(physical=width))
 
 
 def positions(count: int) -> pl.Series:
     return pl.Series(np.arange(count, dtype=np.uint32))
 
 
+def side_by_side(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+    """A frame of one column or more, without the constructor's look at each one's type."""
+    first, *others = (cells.alias(name) for name, cells in columns.items())
+    return first.to_frame().hstack(others)
+
+
 def _untrimmed(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float():
+    if (dtype := cells.dtype).is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String)
+    return cells if dtype == pl.String else cells.cast(pl.String)
 
 
-def _listed(cells: pl.Series) -> list[str]:
-    return [trim(value or "") for value in _untrimmed(cells).to_list()]
+def _trimmed(values: list[str | None]) -> list[str]:
+    return [trim(value or "") for value in values]
 
 
 def text(cells: pl.Series) -> pl.Series:
@@ -132,7 +139,8 @@ def by_distinct(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> 
 def each(cells: pl.Series, parse: Callable[[str], object], dtype: type[pl.DataType]) -> pl.Series:
     """Apply a Python function to the text of each distinct value. Blanks stay null."""
     distinct, _ = counted(cells)
-    results = [parse(value) if value else None for value in _listed(distinct)]
+    texts = _trimmed(_untrimmed(distinct).to_list())
+    results = [parse(value) if value else None for value in texts]
     return spread(cells, distinct, pl.Series(results, dtype=dtype))
 
 
@@ -155,11 +163,14 @@ def respell(
 
 
 def categories(cells: pl.Series, known: Mapping[str, str] | None = None) -> pl.Series:
-    """An Enum in which each category has its `known` spelling, or else its commonest."""
+    """A Categorical in which each category has its `known` spelling, or else its commonest."""
     distinct, counts = counted(cells)
-    labels = respell(_listed(distinct), counts.to_list(), known or {})
-    levels = pl.Enum(sorted({label for label in labels if label is not None}))
-    return spread(cells, distinct, pl.Series(labels, dtype=pl.String).cast(levels))
+    spelt = _untrimmed(distinct)
+    written = spelt.to_list()
+    labels = respell(_trimmed(written), counts.to_list(), known or {})
+    if labels != written:
+        spelt = pl.Series("", labels, pl.String)
+    return spread(cells, distinct, spelt.cast(own_categorical(len(labels))))
 
 
 def first_match(texts: pl.Series, pattern: re.Pattern[str]) -> int | None:

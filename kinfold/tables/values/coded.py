@@ -1,14 +1,22 @@
 """Columns of text as small integers, on which NumPy is quick for ten lines and for ten million."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kinfold.tables.values.cells import by_distinct, own_categorical, respell, text
+from kinfold.tables.values.cells import (
+    by_distinct,
+    own_categorical,
+    respell,
+    side_by_side,
+    text,
+    trim,
+)
 
 Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]
@@ -26,13 +34,8 @@ class Coded:
 
     @classmethod
     def of_cells(cls, cells: pl.Series) -> Self:
-        if cells.dtype == pl.String:
-            cells = cells.cast(own_categorical())
-        elif not isinstance(cells.dtype, pl.Categorical):
-            cells = by_distinct(cells, lambda texts: texts.cast(own_categorical()))
-        stored = cells.to_physical().cast(pl.Int32)
-        stored = stored.fill_null(BLANK) if stored.has_nulls() else stored
-        codes, firsts = _by_first_appearance(stored.to_numpy())
+        cells = _categorical(cells)
+        codes, firsts = _by_first_appearance(_stored_codes([cells])[0])
         texts = text(cells[firsts])
         if texts.has_nulls() or texts.n_unique() < len(texts):  # some differed only in spaces
             merged = cls.of_cells(texts)
@@ -40,25 +43,78 @@ class Coded:
         return cls(codes, texts)
 
     def counts(self) -> NDArray[np.int64]:
-        """How many cells have each text. `bincount` would copy the codes twice."""
-        counts = np.zeros(len(self.texts) + 1, np.int64)
-        np.add.at(counts, self.codes, 1)
-        return counts[:BLANK]
-
-    def written(self) -> Texts:
-        """The text of each code."""
-        return np.array([*self.texts.to_list(), None], object)
-
-    def spelt(self, known: Mapping[str, str]) -> Texts:
-        """The category of each code, in its `known` spelling or else its commonest."""
-        labels = respell(self.texts.to_list(), self.counts().tolist(), known)
-        return np.array([*labels, None], object)
+        """How many cells have each text."""
+        return _counts(self.codes, len(self.texts))
 
     def only(self, wanted: Mask) -> Self:
         """These cells, coded as if there had been no others."""
         kept = self.codes[wanted]
         codes, firsts = _by_first_appearance(kept)
         return type(self)(codes, self.texts[kept[firsts]])
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column of categories, whose few texts are worked on in Python."""
+
+    codes: Codes  # each cell's place in `texts`, or `BLANK`
+    texts: list[str]  # trimmed, in any order; some may be empty, alike or unused
+
+    @classmethod
+    def of_each(cls, columns: Sequence[pl.Series]) -> list[Self]:
+        """Several columns at once, since a query costs more than a few cells do."""
+        columns = [_categorical(cells) for cells in columns]
+        return [
+            cls(codes, [trim(one or "") for one in _dictionary(cells)])
+            for cells, codes in zip(columns, _stored_codes(columns), strict=True)
+        ]
+
+    def counts(self) -> NDArray[np.int64]:
+        """How many cells have each code."""
+        return _counts(self.codes, len(self.texts))
+
+    def written(self) -> Texts:
+        """The text of each code."""
+        return np.array([*(one or None for one in self.texts), None], object)
+
+    def spelt(self, known: Mapping[str, str]) -> Texts:
+        """The category of each code, in its `known` spelling or else its commonest."""
+        totals = dict.fromkeys(self.texts, 0)
+        for one, count in zip(self.texts, self.counts().tolist(), strict=True):
+            totals[one] += count
+        labels = respell(self.texts, [totals[one] for one in self.texts], known)
+        return np.array([*labels, None], object)
+
+
+def _categorical(cells: pl.Series) -> pl.Series:
+    if isinstance(dtype := cells.dtype, pl.Categorical):
+        return cells
+    if dtype == pl.String:
+        return cells.cast(own_categorical())
+    return by_distinct(cells, lambda texts: texts.cast(own_categorical()))
+
+
+def _dictionary(cells: pl.Series) -> Iterable[str | None]:
+    dtype = cells.dtype
+    assert isinstance(dtype, pl.Categorical)
+    return dtype.categories
+
+
+def _stored_codes(columns: Sequence[pl.Series]) -> list[Codes]:
+    """Each cell's place in its column's dictionary, in one query for all the columns."""
+    if not any(it.has_nulls() or list(islice(_dictionary(it), 1, 2)) for it in columns):
+        return [np.zeros(len(cells), np.int32) for cells in columns]  # one text each
+    frame = side_by_side({str(place): cells for place, cells in enumerate(columns)})
+    frame = frame.select_seq(pl.col(name).to_physical() for name in frame.columns)
+    stored = (codes.cast(pl.Int32) for codes in frame.get_columns())
+    return [(it.fill_null(BLANK) if it.has_nulls() else it).to_numpy() for it in stored]
+
+
+def _counts(codes: Codes, size: int) -> NDArray[np.int64]:
+    """`bincount` would copy the codes twice."""
+    counts = np.zeros(size + 1, np.int64)
+    np.add.at(counts, codes, 1)
+    return counts[:BLANK]
 
 
 def _by_first_appearance(codes: Codes) -> tuple[Codes, Codes]:

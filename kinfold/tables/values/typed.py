@@ -12,6 +12,7 @@ from kinfold.tables.values.dates import dates
 from kinfold.tables.values.numbers import numbers
 
 EXPECTED = {"number": "a number", "date": "a date", "boolean": "yes or no"}
+_NO_ROWS = pl.Series(dtype=pl.UInt32)
 _QUESTIONS = {
     "decimal": "does not settle whether its decimal mark is a point or a comma. "
     "Send the file again with `decimal` set to . or ,",
@@ -21,7 +22,7 @@ _QUESTIONS = {
 
 
 def typed(cells: pl.Series, column: Column) -> pl.Series:
-    """Float64, Date, Boolean or Enum. A cell that is not of the type is null."""
+    """Float64, Date, Boolean or Categorical. A cell that is not of the type is null."""
     match column.type:
         case "number":
             return numbers(cells, column.decimal or ".")
@@ -50,7 +51,7 @@ def load(table: Cells, name: str) -> pl.Series:
 def strays(cells: pl.Series, values: pl.Series) -> pl.Series:
     """The positions of the cells that hold something, but gave no value."""
     if values.null_count() == cells.null_count():
-        return pl.Series(dtype=pl.UInt32)
+        return _NO_ROWS.clone()
     unread = (values.is_null() & cells.is_not_null()).arg_true()
     return unread.filter(~each(cells.gather(unread), is_no_value, pl.Boolean))
 
