@@ -123,9 +123,16 @@ def test_a_lone_western_name_keeps_its_letters(read, city):
     )
 
 
-def test_bytes_that_windows_1252_lacks_are_refused(read):
-    with refused("encoding_needed", "`encoding`"):
-        read(with_column("city", ["東京都渋谷区", "おおさか市"] * 10).encode("shift_jis"))
+@pytest.mark.parametrize(
+    ("encoding", "cities"),
+    [
+        ("gb18030", ["北京市朝阳区", "上海市浦东新区"]),
+        ("shift_jis", ["東京都渋谷区", "おおさか市"]),
+        ("cp949", ["서울특별시", "부산광역시"]),
+    ],
+)
+def test_east_asian_encodings_are_found(read, encoding, cities):
+    assert feature(read(with_column("city", cities * 10).encode(encoding)), "city") == cities * 10
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -9,9 +9,8 @@ import chardet
 from kinfold.errors import InvalidInput
 
 BLOCK = 2**23
-# Any further candidate takes Windows-1252 files for its own: cp1251 reads `£2.55` as `Ј2.55`, and
-# the East Asian ones read the `ün` of `München` as one character.
-_ENCODINGS = ["utf-8", "utf-16", "cp1252"]
+# Not cp1251: it takes Windows-1252 files of figures for its own, and reads `£2.55` as `Ј2.55`.
+_ENCODINGS = ["utf-8", "utf-16", "cp1252", "gb18030", "cp932", "cp949"]
 _CONTROL = "[\0-\x08\x0e-\x19]"
 
 
