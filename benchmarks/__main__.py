@@ -14,6 +14,7 @@ SUITES = {
     "startup": ["startup"],
     "scale": ["scale"],
     "quality": ["table_quality", "churn_quality"],
+    "subscriptions": ["subscriptions"],
     "papers": ["paper_scs", "paper_purtree"],
 }
 

@@ -19,6 +19,7 @@ from kinfold import views
 from kinfold.analysis.results import Flows, Overview, Segment
 from kinfold.errors import KinfoldError
 from kinfold.integrations import views as crm
+from kinfold.tables.schema import LENIENT
 
 Answer = TypeVar("Answer", bound=BaseModel)
 Source = str | os.PathLike[str] | Any  # a path, or a pandas or polars frame
@@ -223,7 +224,9 @@ class Client:
 
     def _ask(self, answer: type[Answer], *request: Any, **body: Any) -> Answer:
         # A newer server may send fields that this version does not know.
-        return answer.model_validate_json(self._send(*request, **body).content, extra="ignore")
+        return answer.model_validate_json(
+            self._send(*request, **body).content, extra="ignore", context=LENIENT
+        )
 
     def _send(
         self,

@@ -1,7 +1,7 @@
 import { ask, send } from "./api.js";
 import { attempt, byId, counted, element, filledIn, on } from "./dom.js";
 
-const ROWS = { features: "one per customer", transactions: "one per purchase", products: "one per product" };
+const ROWS = { features: "one per customer", transactions: "one per purchase", subscriptions: "one per subscription or billing period", products: "one per product" };
 const ASKS_FOR = {
   ambiguous_date_format: "date_format",
   ambiguous_decimal: "decimal",

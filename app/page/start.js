@@ -39,7 +39,7 @@ function refresh() {
   form.hidden = inUse().some((slot) => !slot.dataset);
   if (form.hidden) return;
   form.querySelector(".problem").textContent = "";
-  for (const field of form.querySelectorAll("[data-kind]")) field.hidden = field.dataset.kind !== main.dataset.kind;
+  for (const field of form.querySelectorAll("[data-kind]")) field.hidden = !field.dataset.kind.split(" ").includes(main.dataset.kind);
   showColumns(inUse().map((slot) => slot.dataset));
 }
 

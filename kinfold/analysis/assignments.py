@@ -8,8 +8,9 @@ and the code that computes it.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
-from kinfold.analysis.results import Status, Verdict
+from kinfold.analysis.results import Lifecycle, Status, Verdict
+from kinfold.tables.values.cells import side_by_side
 
 # Values for each customer, by field. NaN stands for null, and a field left out is null for all.
 Columns = Mapping[str, NDArray[np.floating] | pl.Series | None]
@@ -50,8 +52,14 @@ class AssignmentView(BaseModel):
     reasons: Annotated[list[str] | None, Use.SCORING_ONLY] = Field(
         default=None, description="The main reasons for the risk; scored customers only."
     )
+    value_at_risk: float | None = Field(
+        default=None,
+        description="The loss to expect within the horizon; 0 for those who have gone.",
+    )
+    lifecycle: Lifecycle | None = Field(default=None, description="The customer's stage.")
 
 
+_CHOICES = {"status": get_args(Status), "lifecycle": get_args(Lifecycle)}
 _DTYPES: dict[Any, pl.DataType] = {
     str: pl.String(),
     Literal: pl.String(),
@@ -72,7 +80,7 @@ class AssignmentField:
     @classmethod
     def declared(cls, name: str, info: FieldInfo) -> "AssignmentField":
         hint = info.annotation
-        choices = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+        choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         dtype = _DTYPES[get_origin(choices[0]) or choices[0]]
         return cls(name, dtype, NoneType in choices, frozenset(info.metadata))
 
@@ -90,18 +98,19 @@ def assignment_frame(
     ids: pl.Series, labels: NDArray[np.integer], keys: tuple[str, ...], columns: Columns
 ) -> pl.DataFrame:
     """A row for each customer. `keys` holds each label's segment key."""
-    segments = pl.Series(keys, dtype=pl.Enum(keys))[labels.astype(np.uint32)]
+    segments = _levels(keys)[labels.astype(np.uint32)]
     frame = {"customer_id": ids, "segment": segments}
     for field in STORED:
         if field.name in columns:
             frame[field.name] = _series(field, columns[field.name], len(ids))
-    return pl.DataFrame(frame)
+    return side_by_side(frame)
 
 
-def statuses(gone: NDArray[np.bool_], gone_as: Status) -> pl.Series:
-    """The `status` field: `gone_as` where `gone` is true, and otherwise active."""
-    choices = get_args(Status)
-    return pl.Series(choices, dtype=pl.Enum(choices))[gone * np.uint32(choices.index(gone_as))]
+def choice(field: str, cases: Mapping[str, NDArray[np.bool_]], otherwise: str) -> pl.Series:
+    """A field of a few values: for each customer, the first of `cases` that is true of them."""
+    values = _CHOICES[field]
+    codes = np.select(list(cases.values()), list(map(values.index, cases)), values.index(otherwise))
+    return _levels(values)[codes.astype(np.uint32)]
 
 
 def money(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -109,9 +118,14 @@ def money(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(np.abs(amounts) < 1e100, amounts, np.nan).round(2)
 
 
+@lru_cache(maxsize=256)
+def _levels(values: tuple[str, ...]) -> pl.Series:
+    return pl.Series(values, dtype=pl.Enum(values))
+
+
 def _series(
     field: AssignmentField, values: NDArray[np.floating] | pl.Series | None, height: int
 ) -> pl.Series:
     if values is None:
-        return pl.Series(dtype=field.dtype).clear(height)
+        return pl.Series("", [None], field.dtype).new_from_index(0, height)
     return values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)

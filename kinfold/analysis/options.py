@@ -29,6 +29,10 @@ class ChurnOptions(Strict):
 class Options(Strict):
     """The choices of one analysis; as echoed, the choices that were used."""
 
+    kind: Literal["subscriptions"] | None = Field(
+        default=None,
+        description="Reads a table or a log as subscriptions. Echoed whenever the dataset is that.",
+    )
     algorithm: Algorithm | None = None
     n_segments: Annotated[int, Field(ge=2, strict=True)] | Literal["auto"] = "auto"
     columns: ColumnChoices = ColumnChoices()

@@ -8,10 +8,16 @@ import polars as pl
 from kinfold.analysis.options import Algorithm, ChurnOptions, Options
 from kinfold.analysis.segments.params import LogParams, TableParams
 from kinfold.errors import InvalidInput
+from kinfold.tables.importing.again import as_subscriptions
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.log_source import Days, StoredLog
 from kinfold.tables.prepare.purchases import kept_lines
-from kinfold.tables.roles.resolve import count_customers, feature_columns, resolve_columns
+from kinfold.tables.roles.resolve import (
+    SUBSCRIPTION_ONLY,
+    count_customers,
+    feature_columns,
+    resolve_columns,
+)
 from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Table
 from kinfold.tables.values.dates import to_date
@@ -25,19 +31,26 @@ def plan(inputs: Inputs, asked: Options) -> Options:
 
     The analysis adds the day and the horizon, and the columns that it finds to leak the outcome.
     """
+    inputs = recognise(inputs, asked)
     return check_ahead(inputs, resolve(inputs, asked))
+
+
+def recognise(inputs: Inputs, asked: Options) -> Inputs:
+    """With the main table read as subscriptions, if the options or its own cells say so."""
+    insist = asked.kind or any(getattr(asked.columns, part) for part in SUBSCRIPTION_ONLY)
+    return inputs.with_main(as_subscriptions(inputs.main, bool(insist)))
 
 
 def check_ahead(inputs: Inputs, options: Options) -> Options:
     """The checks of resolved options that read the rows, and that an analysis meets anyway."""
     _check_enough_customers(inputs.main, options)
-    if options.churn.as_of:
+    if options.churn.as_of and inputs.main.profile.kind == "transactions":
         check_as_of(options.churn, kept_lines(StoredLog(inputs.main), options.columns).days)
     return options
 
 
 def resolve(inputs: Inputs, options: Options) -> Options:
-    """Infer what the caller left out, and check what they gave against the columns."""
+    """Infer what the caller left out, and check the rest against the `recognise`d inputs."""
     table = inputs.main
     if options.n_segments != "auto" and options.n_segments > MAX_SEGMENTS:
         raise InvalidInput("too_many_segments", f"Ask for at most {MAX_SEGMENTS} segments.")
@@ -47,6 +60,7 @@ def resolve(inputs: Inputs, options: Options) -> Options:
     algorithm = _algorithm(table, options.algorithm, columns)
     churn = _churn(table, columns, options.churn).model_copy(update={"positive": positive})
     resolved = Options(
+        kind="subscriptions" if table.profile.kind == "subscriptions" else None,
         algorithm=algorithm,
         n_segments=options.n_segments,
         columns=columns,
@@ -80,6 +94,8 @@ def _algorithm(table: Table, asked: Algorithm | None, columns: ColumnChoices) ->
         lack = "names no products: set columns.hierarchy"
         if table.profile.kind == "features":
             lack = "has one row per customer"
+        elif table.profile.kind == "subscriptions":
+            lack = "records subscriptions"
         raise InvalidInput(
             "wrong_algorithm",
             f"snn-purtree compares what customers bought, and this dataset {lack}. "
@@ -89,10 +105,15 @@ def _algorithm(table: Table, asked: Algorithm | None, columns: ColumnChoices) ->
 
 
 def _churn(table: Table, columns: ColumnChoices, churn: ChurnOptions) -> ChurnOptions:
-    if columns.date is None and (churn.horizon_days or churn.as_of):
+    # A table that does not say who left may be one of a series of exports, which is a history too.
+    may_be_export = columns.customer_id and not (
+        columns.churn or churn.signals or columns.hierarchy
+    )
+    if (churn.horizon_days or churn.as_of) and not (columns.date or columns.start or may_be_export):
         raise InvalidInput(
             "option_does_not_apply",
-            "churn.horizon_days and churn.as_of need a transaction log with dates. Leave them out.",
+            "churn.horizon_days and churn.as_of need data with a history: a log with dates, or "
+            "subscriptions with columns.start. Leave them out.",
         )
     if not churn.signals:
         return churn
@@ -117,7 +138,14 @@ def _churn(table: Table, columns: ColumnChoices, churn: ChurnOptions) -> ChurnOp
 
 def _check_enough_customers(table: Table, options: Options) -> None:
     needed = 2 if options.n_segments == "auto" else options.n_segments
-    if table.profile.kind == "transactions":
+    if table.profile.kind == "subscriptions":
+        count = (
+            table.column(name).distinct
+            if (name := options.columns.customer_id)
+            else table.profile.rows
+        )
+        kind = "customers"
+    elif table.profile.kind == "transactions":
         # Few customers are ever left out, so a log that names plenty need not be read.
         if table.column(options.columns.customer_id or "").distinct >= 10 * needed:
             return

@@ -2,28 +2,34 @@
 
 from datetime import date
 from enum import Enum
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from kinfold.analysis.segments.contract import SegmentQuality
+from kinfold.tables.schema import MAY_GROW
 
 Verdict = Literal["churn", "stable", "neutral", "unknown"]
 Status = Literal["active", "churned", "lapsed"]
-Basis = Literal["label", "backtest", "signals", "none"]
+Basis = Annotated[Literal["label", "backtest", "exposure", "signals", "none"], MAY_GROW]
+Lifecycle = Literal["new", "one_time", "steady", "declining", "overdue", "cancelling", "gone"]
+Shape = Annotated[
+    Literal["snapshot", "exports", "orders", "spells", "status", "periods", "panel"], MAY_GROW
+]
 
 
 class RiskKind(Enum):
     """What a `churn_risk` is. Each value is the `basis` under which the API reports it."""
 
     WITHIN_HORIZON = "backtest"  # the chance of leaving within the echoed horizon
+    FROM_EXPOSURE = "exposure"  # the same, estimated from a status and an age without a test
     NO_PERIOD = "label"  # the chance of being marked as having left, in no known period
     RANK = "signals"  # an order from 0 to 1, and no chance
     NONE = "none"
 
     @property
     def is_probability(self) -> bool:
-        return self in (RiskKind.WITHIN_HORIZON, RiskKind.NO_PERIOD)
+        return self.has_horizon or self is RiskKind.NO_PERIOD
 
     @property
     def is_rank(self) -> bool:
@@ -31,13 +37,13 @@ class RiskKind(Enum):
 
     @property
     def has_horizon(self) -> bool:
-        return self is RiskKind.WITHIN_HORIZON
+        return self in (RiskKind.WITHIN_HORIZON, RiskKind.FROM_EXPOSURE)
 
 
 class ChurnRate(BaseModel):
     """A segment's observed churn rate, its interval, and its ratio to the overall rate.
 
-    With the basis `signals` nothing was observed, and the rate is the mean signal score.
+    With the basis `signals` or `exposure` nothing was observed, and the rate is the mean risk.
     """
 
     rate: float | None
@@ -58,6 +64,15 @@ class Trait(BaseModel):
     text: str
 
 
+class RetentionPoint(BaseModel):
+    """The share of a segment's customers who had not left so long after they joined."""
+
+    months: int
+    days: int
+    retained: float
+    followed: int = Field(description="Those who were still customers, and observed, at that age.")
+
+
 class Segment(BaseModel):
     """Customers who belong together, and whether they are leaving."""
 
@@ -70,6 +85,10 @@ class Segment(BaseModel):
     churn: ChurnRate
     value_at_risk: float | None
     traits: list[Trait]
+    retention: list[RetentionPoint] | None = Field(
+        default=None,
+        description="By Kaplan and Meier. Null where the data has no dates of leaving.",
+    )
 
 
 class VerdictSummary(BaseModel):
@@ -121,10 +140,13 @@ class RiskQuality(Ranking):
 
 
 class Backtest(BaseModel):
-    """The last complete horizon of a log, predicted from what was known at its start."""
+    """The last complete horizon, predicted from what was known at its start."""
 
     horizon_days: int
     cut_off: date
+    tested_cut_offs: list[date] = Field(
+        default=[], description="Earlier horizons are tested too where few left in the last."
+    )
     training_cut_offs: int
     active: RiskQuality | None = Field(description="Without those lapsed at the cut-off.")
     lapsed: int = Field(description="Customers silent for a whole horizon at the cut-off.")
@@ -165,10 +187,10 @@ class ColumnDrift(BaseModel):
 
 
 class Hindsight(BaseModel):
-    """What became of the customers who were active in an earlier run."""
+    """What became of an earlier run's active customers, within that run's own horizon."""
 
     customers: int = Field(description="Those who had a risk then, and are in this run too.")
-    absent: int = Field(description="Those missing from this run, or with a blank label in it.")
+    absent: int = Field(description="Those of whom this run cannot tell.")
     left: int
     expected: float = Field(description="The sum of the earlier risks.")
     risk: RiskQuality | None
@@ -178,6 +200,7 @@ class Hindsight(BaseModel):
 class Metrics(SegmentQuality):
     """How good the segments and the risks are."""
 
+    shape: Shape | None = Field(default=None, description="How the data showed who leaves.")
     n_segments: int
     churn_rate: float | None = Field(
         description="The overall rate, which verdicts are set against."

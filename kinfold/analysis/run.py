@@ -25,6 +25,7 @@ def analyse(
     # The matrices are small: on a busy machine, BLAS threads make them many times slower.
     with serial_blas(), ThreadPoolExecutor(1) as beside:
         progress("preparing", 0.0)
+        inputs = series.recognise(inputs, asked)
         past = series.look_back(inputs, asked)
         customers = past.align(build_customers(inputs, past.options, past.vocabulary))
 
@@ -35,6 +36,8 @@ def analyse(
         progress("segmenting", 0.5)
         found = segment(customers.subjects, steering, customers.options, past.warm_start)
         forecast, labels = forecasting.result(), found.labels
+
+        progress("checking segments", 0.75)
         cases = customers.outcomes(found.segmenter, labels, forecast)
         outcomes = count_outcomes(*cases, n_segments=int(labels.max()) + 1)
         keys = past.keys(customers, labels, outcomes, forecast)

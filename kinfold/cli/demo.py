@@ -6,12 +6,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 import typer
 
-from kinfold.errors import KinfoldError
+from kinfold.errors import InvalidInput, KinfoldError
 
 
 @contextmanager
@@ -38,14 +39,16 @@ def _private_service(key: str) -> Iterator[str]:
 
 
 def demo(
-    log: Annotated[bool, typer.Option("--log", help="Send purchases, not a table.")] = False,
+    log: Annotated[bool, typer.Option("--log", help="Send a shop's log, not subscribers.")] = False,
 ) -> None:
     """Start a temporary service, send it a generated sample over HTTP, and print the segments."""
     from kinfold import samples
     from kinfold.cli import screen
     from kinfold.client import Client
 
-    sample = samples.purchase_log(3000) if log else samples.customer_table(5000)
+    sample = (
+        samples.purchase_log(3000) if log else samples.subscription_business(6000).subscribers()
+    )
     key = secrets.token_urlsafe()
     with _private_service(key) as url, Client(url, key) as client:
         dataset = client.upload(sample)
@@ -67,12 +70,34 @@ def demo(
 
 
 def sample(
-    kind: Annotated[Literal["customers", "purchases"], typer.Argument(help="A table or a log.")],
+    kind: Annotated[
+        Literal["subscribers", "invoices", "customers", "purchases"],
+        typer.Argument(help="All who ever subscribed; their invoices; a snapshot; a shop's log."),
+    ],
     customers: Annotated[int, typer.Option(min=1, help="How many customers.")] = 5000,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other customers.")] = 0,
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=["%Y-%m-%d"],
+            help="For subscribers and invoices: export the same business on another day of 2023 to "
+            "2028, to see what came next. [default: 2026-12-31]",
+        ),
+    ] = None,
 ) -> None:
     """Write a generated CSV file to standard output."""
     from kinfold import samples
+    from kinfold.samples.subscriptions import FIRST_DAY, LAST_DAY, TODAY
 
-    generate = samples.customer_table if kind == "customers" else samples.purchase_log
-    generate(customers, seed).write_csv(sys.stdout.buffer)
+    day = as_of.date() if as_of else TODAY
+    if kind in ("subscribers", "invoices"):
+        if not FIRST_DAY <= day <= LAST_DAY:
+            raise InvalidInput("invalid_option", f"Give an --as-of from {FIRST_DAY} to {LAST_DAY}.")
+        business = samples.subscription_business(customers, seed)
+        rows = business.subscribers(day) if kind == "subscribers" else business.invoices(day)
+    elif as_of:
+        raise InvalidInput("invalid_option", "--as-of is for subscribers and invoices only.")
+    else:
+        generate = samples.customer_table if kind == "customers" else samples.purchase_log
+        rows = generate(customers, seed)
+    rows.write_csv(sys.stdout.buffer)

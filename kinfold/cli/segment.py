@@ -20,7 +20,7 @@ def _flag(text: str, metavar: str = "COLUMN") -> Any:
 
 def segment(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="A customer table or a transaction log.", **_FILE)],
+    file: Annotated[Path, typer.Argument(help="Customers, subscriptions or purchases.", **_FILE)],
     out: Annotated[Path, typer.Option(help="The folder for the results.", file_okay=False)] = Path(
         "kinfold-results"
     ),
@@ -38,15 +38,23 @@ def segment(
     value: Annotated[str | None, _flag("Each customer's recurring revenue.")] = None,
     exclude: Annotated[list[str] | None, _flag("Leave out; repeatable.")] = None,
     include: Annotated[list[str] | None, _flag("Use after all; repeatable.")] = None,
-    date: Annotated[str | None, _flag("A log's purchase date.")] = None,
+    start: Annotated[str | None, _flag("When a subscription began.")] = None,
+    end: Annotated[str | None, _flag("When it ended or will end.")] = None,
+    period_end: Annotated[str | None, _flag("When a billing period ends.")] = None,
+    interval: Annotated[str | None, _flag("How long a billing period is.")] = None,
+    date: Annotated[
+        str | None, _flag("The day of a purchase, an invoice or a month's row.")
+    ] = None,
     order_id: Annotated[str | None, _flag("A log's order number.")] = None,
     amount: Annotated[str | None, _flag("A log's line total.")] = None,
     quantity: Annotated[str | None, _flag("A log's quantity.")] = None,
     unit_price: Annotated[str | None, _flag("A log's unit price.")] = None,
     hierarchy: Annotated[list[str] | None, _flag("A product level, top first; repeatable.")] = None,
-    horizon_days: Annotated[int | None, _flag("Days of silence that mean churn.", "N")] = None,
+    horizon_days: Annotated[
+        int | None, _flag("Days within which to foretell leaving.", "N")
+    ] = None,
     as_of: Annotated[str | None, _flag("The day to predict from.", "YYYY-MM-DD")] = None,
-    kind: Annotated[str | None, _flag("features or transactions.", "KIND")] = None,
+    kind: Annotated[str | None, _flag("features, transactions or subscriptions.", "KIND")] = None,
     encoding: Annotated[str | None, _flag("Such as cp1251 or shift_jis.", "NAME")] = None,
     delimiter: Annotated[str | None, _flag("What separates cells.", "CHAR")] = None,
     decimal: Annotated[str | None, _flag("The decimal mark.", ".|,")] = None,
@@ -88,7 +96,9 @@ def _options(given: dict[str, Any]) -> tuple[Any, Any]:
         if "signals" in given:
             given["signals"] = dict(signal.rpartition("=")[::2] for signal in given["signals"])
         parts = {"columns": fields_of(ColumnChoices), "churn": fields_of(ChurnOptions)}
-        return ReadOptions(**fields_of(ReadOptions)), Options(**fields_of(Options) | parts)
+        reading = ReadOptions(**fields_of(ReadOptions))
+        given.pop("kind", None)  # the file is read as that
+        return reading, Options(**fields_of(Options) | parts)
     except json.JSONDecodeError as error:
         raise InvalidInput("invalid_option", f"`params` is not JSON: {error}.") from error
     except ValidationError as error:

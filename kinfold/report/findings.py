@@ -11,14 +11,23 @@ from kinfold.analysis.results import Flow, Flows, Metrics, Overview, RiskKind, S
 from kinfold.notices import Notice
 from kinfold.report.answer import ranked
 
-# Whoever reads only the answer must not miss these.
-_CAVEATS = {
+_WHY_NO_VERDICTS = {
     "no_churn_evidence",
     "no_churn_signal",
     "one_class",
     "too_few_outcomes",
     "short_history",
+    "end_date_needed",
+    "export_days_needed",
+}
+# Whoever reads only the answer must not miss these.
+_CAVEATS = _WHY_NO_VERDICTS | {
+    "risks_failed",
+    "series_refitted",
+    "partial_export",
     "signals_only",
+    "no_end_dates",
+    "not_tested_in_time",
     "outcome_in_every_column",
     "mixed_currencies",
 }
@@ -67,6 +76,10 @@ class Findings:
     def caveats(self) -> list[Notice]:
         return [notice for notice in self.warnings if notice.code in _CAVEATS]
 
+    @staticmethod
+    def explains_no_verdicts(notice: Notice) -> bool:
+        return notice.code in _WHY_NO_VERDICTS
+
     @property
     def series_notes(self) -> list[Notice]:
         return [notice for notice in self.warnings if notice.code in _SERIES_NOTES]
@@ -92,7 +105,14 @@ class Findings:
                 continue
             elif column.name in chosen.exclude:
                 unused["left out on request"].append(column.name)
-            elif column.role not in ("feature", "value", "churn", "status", "refunded"):
+            elif column.role not in (
+                "feature",
+                "value",
+                "churn",
+                "status",
+                "refunded",
+                "trial_end",
+            ):
                 unused[column.reason or "not needed"].append(column.name)
         return dict(unused)
 

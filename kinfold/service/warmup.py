@@ -25,7 +25,14 @@ def _rehearse(sample: Callable[[int], pl.DataFrame], scratch: Path) -> None:
     )
 
 
-REHEARSALS = (partial(_rehearse, samples.customer_table), partial(_rehearse, samples.purchase_log))
+def _invoices(customers: int) -> pl.DataFrame:
+    return samples.subscription_business(customers).invoices()
+
+
+REHEARSALS = tuple(
+    partial(_rehearse, sample)
+    for sample in (samples.customer_table, _invoices, samples.purchase_log)
+)
 
 if __name__ == "__main__":
     for rehearsal in REHEARSALS:

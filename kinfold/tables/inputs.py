@@ -28,6 +28,9 @@ class Inputs:
     def products(self) -> Table | None:
         return next(iter(self.having("products")), None)
 
+    def with_main(self, main: Table) -> "Inputs":
+        return Inputs([(role, main if role == "main" else table) for role, table in self.tables])
+
     def having(self, role: TableRole) -> list[Table]:
         return [table for own, table in self.tables if own == role]
 

@@ -1,12 +1,25 @@
 """What a caller may say about a file, and what is reported back."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WrapValidator
 
 from kinfold.notices import Notice
 
-Kind = Literal["features", "transactions", "products"]
+RULES = 2  # the version of the rules that infer kinds and roles; 1 knew no subscriptions
+
+# The context in which the client validates answers, which may come from a later server.
+LENIENT = "lenient"
+
+
+def _or_any_text(value: object, check: Callable[[object], object], info: ValidationInfo) -> object:
+    return value if info.context == LENIENT and isinstance(value, str) else check(value)
+
+
+MAY_GROW = WrapValidator(_or_any_text)  # marks a list of values that later versions may add to
+
+Kind = Annotated[Literal["features", "transactions", "subscriptions", "products"], MAY_GROW]
 # The value of a churn column that means "left", or several: as given, and as the column spells it.
 GivenPositive = str | bool | int | Annotated[list[str | int], Field(min_length=1, max_length=12)]
 Positive = str | list[str]
@@ -26,6 +39,11 @@ Role = Literal[
     "refunded",
     "category",
     "product",
+    "start",
+    "end",
+    "period_end",
+    "interval",
+    "trial_end",
     "ignored",
 ]
 
@@ -69,7 +87,7 @@ class Column(BaseModel):
 
     name: str
     type: ColumnType
-    role: Role
+    role: Annotated[Role, MAY_GROW]
     missing: int
     distinct: int = Field(default=0, description="Different values, in at most 100,000 rows.")
     reason: str | None = Field(default=None, description="Why an ignored column is not used.")
@@ -88,6 +106,7 @@ class Profile(BaseModel):
     reading: Reading
     columns: list[Column]
     warnings: list[Notice]
+    rules: int = Field(default=1, description="The version of the rules that inferred the roles.")
 
     def having(self, *roles: Role) -> list[str]:
         """The names of the columns that play one of these parts."""
@@ -108,3 +127,15 @@ class ColumnChoices(Strict):
     quantity: str | None = None
     unit_price: str | None = None
     hierarchy: list[str] | None = None
+    start: str | None = Field(
+        default=None, description="The day on which a customer or a subscription began."
+    )
+    end: str | None = Field(
+        default=None, description="The day on which it ended or will end; blank while it runs."
+    )
+    period_end: str | None = Field(
+        default=None, description="The day up to which a row's billing period runs."
+    )
+    interval: str | None = Field(
+        default=None, description="How long a billing period is, such as `month` or `year`."
+    )

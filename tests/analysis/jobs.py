@@ -2,6 +2,7 @@
 
 import io
 import json
+from datetime import date
 from itertools import count
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
 from kinfold.analysis.saved.archive import load_model, save_model
+from kinfold.analysis.series.comparison import EarlierRun
 from kinfold.analysis.series.series import Series
 from kinfold.tables.importing.read import read_table
 from kinfold.tables.inputs import Inputs
@@ -18,6 +20,7 @@ from kinfold.tables.schema import ReadOptions
 class Jobs:
     def __init__(self, folder):
         self._paths = (folder / str(number) for number in count())
+        self._tables = {}
 
     def table(self, source, **overrides):
         if isinstance(source, pl.DataFrame):
@@ -25,15 +28,43 @@ class Jobs:
             source = path
         return read_table(source, ReadOptions(**overrides), next(self._paths))
 
-    def run(self, source, *, previous=None, products=None, kind=None, **options):
+    def run(self, source, *, previous=None, products=None, **options):
+        """A `kind` other than subscriptions is that of the upload."""
+        kind = options.pop("kind", None) if options.get("kind") != "subscriptions" else None
+        inputs = Inputs.of(
+            self.table(source, kind=kind), None if products is None else self.table(products)
+        )
+        return self._analyse(inputs, options, Series(previous and reopened(previous.model)))
+
+    def series(self, sources, *, each=None, after=()):
+        """The results of one series' runs, which follow the results `after`."""
+        results = list(after)
+        for number, source in enumerate(sources):
+            runs = [self._as_earlier(result) for result in reversed(results)]
+            series = Series(reopened(results[-1].model) if results else None, runs)
+            options = each[number] if each else {}
+            results.append(self._analyse(Inputs.of(self.table(source)), options, series))
+        return results[len(after) :]
+
+    def _analyse(self, inputs, options, series):
         """Every result must also survive strict JSON."""
-        table = self.table(source, kind=kind)
-        products = None if products is None else self.table(products)
-        series = Series(previous and reopened(previous.model))
-        result = analyse(Inputs.of(table, products), Options(**options), series)
+        result = analyse(inputs, Options(**options), series)
         for part in (result.overview, result.metrics, result.pictures):
             json.dumps(part.model_dump(), allow_nan=False, default=str)
+        self._tables[id(result)] = inputs.main
         return result
+
+    def _as_earlier(self, result):
+        assignments = result.assignments.cast({"segment": pl.String})
+        return EarlierRun(
+            "job_earlier",
+            result.options,
+            result.overview,
+            result.metrics,
+            date.today(),
+            lambda: assignments,
+            lambda: self._tables[id(result)],
+        )
 
 
 def saved(model):

@@ -50,7 +50,7 @@ def test_a_fitted_customer_is_scored_by_the_model_that_held_them_out(fitted):
 
 def test_the_kernel_agrees_with_a_plain_walk_down_the_trees(fitted):
     values, _, _, fit = fitted
-    model, forest, rows = fit.model, fit.model.forest, values[:40]
+    model, forest, rows = fit.model, fit.model.trees, values[:40]
     expected = []
     for bins, fold in zip(to_bins(rows, model.edges), hash_rows(rows, 0) % FOLDS, strict=True):
         total = model.intercepts[fold] + model.linear[fold, range(5), bins].sum()

@@ -9,6 +9,7 @@ import polars as pl
 from kinfold.analysis.describe.naming import Name
 from kinfold.analysis.describe.pictures import Pictures, customer_map, heat_map
 from kinfold.analysis.describe.portraits import Portrait, portray
+from kinfold.analysis.describe.retention import retention_curves
 from kinfold.analysis.describe.verdicts import (
     Outcomes,
     as_classifier,
@@ -50,6 +51,9 @@ def describe(
     found = customers.trait_candidates(labels)
     portraits = portray(found.conditions, found.sample, keys, known_names, found.always)
     segments = _segments(labels, assignments, forecast, outcomes, keys, portraits)
+    if stays := customers.durations():
+        for segment, curve in zip(segments, retention_curves(stays, labels), strict=True):
+            segment.retention = curve
     order = np.array(sorted(range(len(keys)), key=lambda label: key_order(keys[label])))
     is_labelled = forecast.kind is RiskKind.NO_PERIOD and forecast.quality is not None
     return Description(
@@ -58,6 +62,7 @@ def describe(
         ),
         Metrics(
             **dict(segmentation.quality) | {"sizes": [segments[label].size for label in order]},
+            shape=customers.shape,
             n_segments=len(keys),
             churn_rate=outcomes.rate,
             risk=forecast.quality,
@@ -86,10 +91,9 @@ def _segments(
 ) -> list[Segment]:
     sizes, is_active = np.bincount(labels), (assignments["status"] == "active").to_numpy()
     active = np.bincount(labels[is_active], minlength=len(keys))
-    has_risks, at_risk = forecast.risk is not None, None
-    if has_risks and forecast.kind.is_probability and assignments["value"].count():
-        stakes = (assignments["churn_risk"] * assignments["value"]).fill_null(0).to_numpy()
-        at_risk = total_by_segment(labels, stakes * is_active, len(keys)).round(2)
+    stakes, at_risk = assignments["value_at_risk"], None
+    if stakes.count():
+        at_risk = total_by_segment(labels, stakes.fill_null(0).to_numpy(), len(keys)).round(2)
     return [
         Segment(
             key=keys[label],
@@ -102,5 +106,7 @@ def _segments(
             value_at_risk=None if at_risk is None else at_risk[label],
             traits=portraits[label].traits,
         )
-        for label, (verdict, churn) in enumerate(judge(outcomes, forecast.kind.value, has_risks))
+        for label, (verdict, churn) in enumerate(
+            judge(outcomes, forecast.kind.value, forecast.has_signal)
+        )
     ]

@@ -1,124 +1,202 @@
-"""A forecast from a log's own past: churn is buying nothing for a whole horizon.
+"""The back-test, for any data that has a history.
 
-A model trained on earlier cut-offs is tested on the last complete horizon. If it passes, it is
-trained again with that horizon too, and predicts the next one.
+At earlier days, the cut-offs, it is known both how each customer stood and whether they then left
+within the horizon. A model learnt from older cut-offs is tested on the last complete horizon. It
+is then learnt again with that horizon too, to predict the next one.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kinfold.analysis.features import Values
+from kinfold.analysis.features import Feature, Values
 from kinfold.analysis.forecast.contract import LEAST_AUC, LEAST_PER_CLASS, Forecast
+from kinfold.analysis.forecast.leaks import column_rules
 from kinfold.analysis.forecast.learner.model import RiskModel, fit_risk
 from kinfold.analysis.forecast.ranking import Ranked
 from kinfold.analysis.results import Backtest, RiskKind, RiskQuality
-from kinfold.analysis.timelines.orders.history import COLUMN, MEASURES, OrderHistory
-from kinfold.cluster.landmarks import Floats, Indices
+from kinfold.cluster.landmarks import Floats, Hashes, Indices
 from kinfold.notices import Notice
 from kinfold.tables.values.dates import to_date
 
-HORIZONS = (7, 14, 30, 60, 90, 120, 180, 270, 365)
-_MOST_CUT_OFFS = 8
-_TRAINING_ROWS = 20_000
-_RECENCY = COLUMN["recency"]
+Mask = NDArray[np.bool_]
 
-# Activity at a cut-off, who then stayed away, and their places in the sample.
-Cases = tuple[Values, Floats, Indices]
+_TESTED_CUSTOMERS = 200_000
+_MOST_TESTS = 6
 
 
-def choose_horizon(history: OrderHistory, as_of: int) -> int:
-    """The shortest round horizon that is longer than nine in ten gaps between purchases.
+@dataclass(frozen=True)
+class Cases:
+    """Customers as they stood on a cut-off, and what they did within the horizon after it."""
 
-    It shrinks to a quarter of the log, to leave room for training, but not to the median gap.
-    """
-    gaps, weights = history.gaps()
-    room = (as_of - history.days.min()) / 4
-    median, long = 0, HORIZONS[-1]
-    if len(gaps):
-        # Rounded, so that the order of summation cannot decide a tie.
-        reached = np.round(np.cumsum(np.bincount(gaps, weights)) / weights.sum(), 9)
-        median, long = np.searchsorted(reached, [0.5, 0.9])
-    allowed = [days for days in HORIZONS if days > median] or [HORIZONS[-1]]
-    fitting = [days for days in allowed if days <= room] or allowed[:1]
-    return next((days for days in fitting if days > long), fitting[-1])
+    customers: Indices
+    values: Values
+    left: Floats  # 1 or 0
+    lapsed: Mask  # already silent on the cut-off, though they may yet come back
+    can_leave: Mask  # false for those who have paid past the horizon
+
+    def where(self, wanted: Mask | Indices) -> "Cases":
+        return Cases(*(array[wanted] for array in vars(self).values()))
 
 
-def backtest(
-    history: OrderHistory, sample: Indices, as_of: int, horizon: int, seed: int
-) -> Forecast:
+@dataclass(frozen=True)
+class Design:
+    """How much a shape of data needs to be learnt and judged."""
+
+    training_rows: int
+    tested_leavers: int  # earlier horizons are tested too, until so many have left in them
+    simple_rule: str | None  # the column whose high values warn; None takes the best one
+    keeps_weak_risks: bool  # whether risks that rank poorly are still given, for their level
+    advice: str  # when the risks rank poorly
+
+
+class Timelines(Protocol):
+    """What was known of each customer on a day, and whether they left in the horizon after it."""
+
+    @property
+    def horizon(self) -> int: ...
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The columns of `Cases.values`."""
+
+    @property
+    def design(self) -> Design: ...
+
+    @property
+    def days_covered(self) -> int: ...
+
+    @property
+    def last_cut_off(self) -> int:
+        """The latest day whose whole horizon the data shows."""
+
+    def cut_offs_before(self, day: int) -> list[int]:
+        """The days to learn from whose outcomes were known on `day`, the latest first."""
+
+    def cases(self, day: int, customers: Indices) -> Cases:
+        """Those of `customers`, in rising order, who were customers on `day`."""
+
+
+def tested_customers(hashes: Hashes) -> Indices:
+    """The customers whom a back-test follows, in random order, from the hashes of their ids."""
+    return np.argsort(hashes)[:_TESTED_CUSTOMERS]
+
+
+def backtest(timelines: Timelines, sample: Indices, seed: int) -> Forecast:
     """The model and its test, without the risks. `sample` is in random order."""
-    first, last_cut = int(history.days.min()), as_of - horizon
-    if last_cut - horizon < first:
+    horizon, design, last = timelines.horizon, timelines.design, timelines.last_cut_off
+    if not (earlier := timelines.cut_offs_before(last)):
         return _nothing(
             "short_history",
-            f"The log covers {as_of - first:,} days, and testing a {horizon}-day horizon takes at "
-            f"least {2 * horizon:,}. Send a longer history, or set a shorter churn.horizon_days.",
+            f"The data covers {timelines.days_covered:,} days, and testing a {horizon}-day horizon "
+            f"takes at least {2 * horizon:,}. Send a longer history, or set a shorter "
+            "churn.horizon_days.",
         )
-    earlier = range(last_cut - horizon, first + horizon // 2, -max(horizon // 2, 1))
-    cuts = list(earlier[:_MOST_CUT_OFFS]) or [last_cut - horizon]
 
-    def cases(cut: int, most: int, turn: int = 0) -> Cases:
-        # Each cut-off of a large log takes other customers, whose outcomes are independent.
-        places = (np.arange(min(most, len(sample))) + turn * most) % len(sample)
-        places = places[np.argsort(sample[places])]
-        customers = sample[places]
-        values = history.activity(cut, horizon, customers)
-        seen = ~np.isnan(values[:, _RECENCY])
-        return values[seen], history.stayed_away(cut, horizon, customers[seen]), places[seen]
+    place_of = np.empty(int(sample.max()) + 1, np.intp)
+    place_of[sample] = np.arange(len(sample))
 
-    each = 2 * _TRAINING_ROWS // len(cuts)
-    training = [cases(cut, each, turn) for turn, cut in enumerate(cuts, start=1)]
-    values, left, _ = cases(last_cut, len(sample))
-    if not _has_both(left) or not _has_both(np.concatenate([part for _, part, _ in training])):
+    def training(cut_offs: list[int], first_turn: int, share: int) -> list[Cases]:
+        # Each cut-off of a large file takes other customers, whose outcomes are independent.
+        most = 2 * design.training_rows // share
+        places = np.arange(min(most, len(sample)))
+        return [
+            timelines.cases(day, np.sort(sample[(places + turn * most) % len(sample)]))
+            for turn, day in enumerate(cut_offs, start=first_turn)
+        ]
+
+    def fit(parts: list[Cases]) -> RiskModel:
+        # In the sample's order, so that the order of the file's rows decides nothing.
+        cases = _joined([part.where(np.argsort(place_of[part.customers])) for part in parts])
+        cases = cases.where(cases.can_leave)
+        categorical = np.array([feature.kind == "category" for feature in timelines.features])
+        owners = place_of[cases.customers]
+        return fit_risk(
+            cases.values, categorical, cases.left, seed, design.training_rows, owners
+        ).model
+
+    learnt_from = training(earlier, 1, len(earlier))
+    tested: dict[int, Cases] = {}
+    risks, day, cut_offs, parts = [], last, earlier, learnt_from
+    while len(tested) < _MOST_TESTS and cut_offs and _has_both(_joined(parts)):
+        tested[day] = cases = timelines.cases(day, np.sort(sample))
+        risks.append(fit(parts).predict(cases.values) * cases.can_leave)
+        if sum(part.left.sum() for part in tested.values()) >= design.tested_leavers:
+            break
+        day, cut_offs = cut_offs[0], timelines.cut_offs_before(cut_offs[0])
+        parts = training(cut_offs, 1, max(len(cut_offs), 1))
+    if not tested or not _has_both(cases := _joined(list(tested.values()))):
         return _nothing(
             "too_few_outcomes",
-            f"Too few customers both kept buying and stayed away for {horizon} days to learn who "
-            "leaves. Send more customers or a longer history, or set another churn.horizon_days.",
+            f"Too few customers both stayed and left within {horizon} days to learn who leaves. "
+            "Send more customers or a longer history, or set another churn.horizon_days.",
         )
 
-    risks = _fit(training, seed).predict(values)
-    by_model, by_rule = Ranked(risks, left), Ranked(values[:, _RECENCY].astype(np.float64), left)
-    quality = by_model.as_risks(by_rule.as_rule("recency"))
-    lapsed = values[:, _RECENCY] >= horizon
+    forecast = _judge(timelines, cases, np.concatenate(risks), list(tested), len(earlier))
+    if forecast.is_weak and not design.keeps_weak_risks:
+        return forecast
+    return replace(forecast, model=fit([*training([last], 0, len(earlier)), *learnt_from]))
+
+
+def _judge(
+    timelines: Timelines, cases: Cases, risks: Floats, cut_offs: list[int], learnt_at: int
+) -> Forecast:
+    """Set the risks against what happened, and against the simple rule."""
+    column, by_rule = _simple_rule(timelines, cases)
+
+    def quality(among: Mask) -> RiskQuality | None:
+        if not _has_both(cases.where(among)):
+            return None
+        rule = Ranked(by_rule[among], cases.left[among]).as_rule(column)
+        return Ranked(risks[among], cases.left[among]).as_risks(rule)
+
+    overall, lapsed = quality(np.ones(len(risks), bool)), cases.lapsed
+    assert overall
     report = Backtest(
-        horizon_days=horizon,
-        cut_off=to_date(last_cut),
-        training_cut_offs=len(cuts),
-        active=_quality(risks[~lapsed], values[~lapsed], left[~lapsed]),
+        horizon_days=timelines.horizon,
+        cut_off=to_date(cut_offs[0]),
+        tested_cut_offs=[to_date(day) for day in cut_offs],
+        training_cut_offs=learnt_at,
+        active=quality(~lapsed),
         lapsed=int(lapsed.sum()),
-        return_rate=1 - left[lapsed].mean() if lapsed.any() else None,
+        return_rate=1 - cases.left[lapsed].mean() if lapsed.any() else None,
     )
-    gains = {"model": by_model.gains(), "simple_rule": by_rule.gains()}
-    forecast = Forecast(RiskKind.WITHIN_HORIZON, quality=quality, backtest=report, gains=gains)
-    if quality.auc_low > LEAST_AUC:
-        return replace(forecast, model=_fit([cases(last_cut, each), *training], seed))
+    gains = {
+        name: Ranked(scores, cases.left).gains()
+        for name, scores in (("model", risks), ("simple_rule", by_rule))
+    }
+    forecast = Forecast(RiskKind.WITHIN_HORIZON, quality=overall, backtest=report, gains=gains)
+    if overall.auc_low > LEAST_AUC:
+        return forecast
     notice = Notice(
         code="no_churn_signal",
-        detail=f"Past purchases did not tell who would stay away for the last {horizon} days: the "
-        f"AUC was {quality.auc:.2f} and could be {quality.auc_low:.2f}, where 0.50 is chance. So "
-        "there are no risks or verdicts. Try another churn.horizon_days, or send a customer table "
-        "with a column that says who churned.",
+        detail=f"The past did not tell who would leave within {timelines.horizon} days: the AUC "
+        f"was {overall.auc:.2f} and could be {overall.auc_low:.2f}, where 0.50 is chance. "
+        f"{timelines.design.advice}",
     )
-    return replace(forecast, notices=[notice])
+    return replace(forecast, is_weak=True, notices=[notice])
+
+
+def _simple_rule(timelines: Timelines, cases: Cases) -> tuple[str, Floats]:
+    """Its column, and its scores."""
+    names = [feature.name for feature in timelines.features]
+    if named := timelines.design.simple_rule:
+        return named, cases.values[:, names.index(named)].astype(np.float64)
+    rules = column_rules(timelines.features, cases.values, cases.left)
+    best = max(range(len(rules)), key=lambda column: rules[column].auc)
+    return names[best], rules[best].score(cases.values[:, best])
+
+
+def _joined(parts: list[Cases]) -> Cases:
+    return Cases(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def _nothing(code: str, detail: str) -> Forecast:
     return Forecast(RiskKind.NONE, notices=[Notice(code=code, detail=detail)])
 
 
-def _has_both(left: Floats) -> bool:
+def _has_both(cases: Cases) -> bool:
+    left = cases.left[cases.can_leave]
     return bool(LEAST_PER_CLASS <= left.sum() <= len(left) - LEAST_PER_CLASS)
-
-
-def _fit(parts: list[Cases], seed: int) -> RiskModel:
-    values, left, owners = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    categorical = np.zeros(len(MEASURES), bool)
-    return fit_risk(values, categorical, left, seed, _TRAINING_ROWS, owners).model
-
-
-def _quality(risks: Floats, values: Values, left: Floats) -> RiskQuality | None:
-    if not _has_both(left):
-        return None
-    rule = Ranked(values[:, _RECENCY].astype(np.float64), left).as_rule("recency")
-    return Ranked(risks, left).as_risks(rule)

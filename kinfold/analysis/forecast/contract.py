@@ -1,7 +1,7 @@
 """What every way of forecasting gives."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ LEAST_PER_CLASS = 10
 class Predictor(Protocol):
     """Gives each row of features a risk."""
 
+    gives_probabilities: ClassVar[bool]  # or else ranks
+
     def predict(self, values: Values) -> Floats: ...
 
     def explain(self, values: Values) -> tuple[Floats, NDArray[np.float32]]:
@@ -26,7 +28,7 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Forecast:
-    """The risks, and how far they can be trusted. Without `risk`, every verdict is `unknown`."""
+    """The risks, and how far they can be trusted."""
 
     kind: RiskKind
     risk: Floats | None = None
@@ -35,3 +37,10 @@ class Forecast:
     backtest: Backtest | None = None
     gains: dict[str, list[float]] = field(default_factory=dict)  # of "model" and "simple_rule"
     notices: list[Notice] = field(default_factory=list)
+    is_weak: bool = False  # the risks could not be shown to rank customers
+    adjustments: Any = None  # what else the adapter has learnt, for its scorer
+
+    @property
+    def has_signal(self) -> bool:
+        """Without it, every verdict is `unknown`."""
+        return self.risk is not None and not self.is_weak

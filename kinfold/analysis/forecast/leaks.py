@@ -32,13 +32,14 @@ class ColumnRule:
     # The shares of all leavers found among values that almost nobody who stayed has.
     caught_by_values: float
     caught_by_blanks: float
+    is_overwritten: bool  # all the leavers have one value, or a blank, which few others have
 
     def score(self, column: Values) -> Floats:
         return self.scores[to_bins(column[:, None], self.edges[None])[:, 0]]
 
     def gives_away(self, churn_column: str) -> bool:
         """Whether it all but decides the outcome, or is both named for it and tied to it."""
-        if self.auc >= _DECIDES or self.caught_by_blanks >= 0.25:
+        if self.auc >= _DECIDES or self.caught_by_blanks >= 0.25 or self.is_overwritten:
             return True
         return self.speaks_of(churn_column) and (
             self.auc >= _STRONG or self.caught_by_values >= 0.1
@@ -95,7 +96,9 @@ def _rule(feature: Feature, edges: Values, counts: np.ndarray) -> ColumnRule:
 
     by_blanks = caught_apart(0)
     by_values = max(caught(left, stayed), by_blanks, caught_apart(int(stayed.argmax())))
-    return ColumnRule(feature, edges, scores, auc, by_values, by_blanks)
+    shared = left.argmax()
+    overwritten = left[shared] >= 0.99 * left.sum() and stayed[shared] <= 0.1 * stayed.sum()
+    return ColumnRule(feature, edges, scores, auc, by_values, by_blanks, overwritten)
 
 
 def _rates(counts: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from kinfold.analysis.features import Encoder, Values
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.forecast.learner.binning import fit_edges, to_bins
 from kinfold.analysis.forecast.learner.kernels import BINS
+from kinfold.analysis.options import Options
 from kinfold.analysis.results import RiskKind
 from kinfold.cluster.landmarks import Floats
 from kinfold.notices import Notice
@@ -22,6 +24,7 @@ class SignalModel:
     columns: NDArray[np.intp]
     edges: Values  # (signal, bin)
     ranks: Floats  # (signal, bin), centred on 0; a blank counts as average
+    gives_probabilities: ClassVar[bool] = False
 
     def explain(self, values: Values) -> tuple[Floats, NDArray[np.float32]]:
         """The scores, and what each column adds to each row's score."""
@@ -63,3 +66,11 @@ def rank_by_signals(encoder: Encoder, values: Values, signals: Mapping[str, str]
         columns=list(signals),
     )
     return Forecast(RiskKind.RANK, model.predict(values), model, notices=[notice])
+
+
+def unused_signals(options: Options) -> list[Notice]:
+    """For data that shows who really left."""
+    if not options.churn.signals:
+        return []
+    detail = "churn.signals was not used, since the data shows who really left."
+    return [Notice(code="signals_unused", detail=detail, columns=list(options.churn.signals))]

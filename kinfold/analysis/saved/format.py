@@ -7,6 +7,7 @@ an earlier release could not read needs a new `FORMAT`.
 
 from kinfold.analysis.describe.naming import Name
 from kinfold.analysis.features import Encoder, Feature
+from kinfold.analysis.forecast.exposure import ExposureModel
 from kinfold.analysis.forecast.learner.boosting import BoostedTrees
 from kinfold.analysis.forecast.learner.model import RiskModel
 from kinfold.analysis.forecast.signals import SignalModel
@@ -32,11 +33,14 @@ from kinfold.analysis.segments.table.tree import Tree
 from kinfold.analysis.series.drift import Histogram
 from kinfold.analysis.timelines.orders.scorer import OrderScorer
 from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer
+from kinfold.analysis.timelines.subscriptions.outlook import Adjustments
+from kinfold.analysis.timelines.subscriptions.scorer import SubscriptionScorer
+from kinfold.analysis.timelines.subscriptions.spans import Billing
 from kinfold.cluster.purtree.clusters import TreeClusters
 from kinfold.cluster.purtree.trees import PurchaseTrees
 from kinfold.tables.schema import Profile
 
-FORMAT = 1
+FORMAT = 2  # 2 added subscriptions
 
 PLAIN, ARRAY, FRAME = Plain(), Array(), Frame()
 TEXTS, PAIRS = Tuple(PLAIN), Tuple(Tuple(PLAIN))
@@ -61,14 +65,25 @@ _FEATURE = Struct(
 _ENCODER = Struct("Encoder", Encoder, {"features": Tuple(_FEATURE), "absent": Tuple(_FEATURE)})
 
 _BOOSTED = Struct("Forest", BoostedTrees, _arrays("ranks", "features", "thresholds", "steps"))
+_RISK_MODEL = Struct(
+    "RiskModel",
+    RiskModel,
+    {
+        "seed": PLAIN,
+        "forest": _BOOSTED,
+        "averages_folds": PLAIN,
+        **_arrays("edges", "intercepts", "linear", "curve"),
+    },
+    attributes={"forest": "trees"},
+)
 _RISK = OneOf(
-    Struct(
-        "RiskModel",
-        RiskModel,
-        {"seed": PLAIN, "forest": _BOOSTED, **_arrays("edges", "intercepts", "linear", "curve")},
-        attributes={"forest": "trees"},
-    ),
+    _RISK_MODEL,
     Struct("SignalModel", SignalModel, _arrays("columns", "edges", "ranks")),
+    Struct(
+        "ExposureModel",
+        ExposureModel,
+        {"traits": _RISK_MODEL, "age_column": PLAIN, "weights": ARRAY, "horizon": PLAIN},
+    ),
 )
 
 _NUMBER_AXIS = Struct(
@@ -126,11 +141,40 @@ _LOG_SEGMENTER = Struct(
     {"clusters": _TREE_CLUSTERS, "landmark_rows": ARRAY, "products": ARRAY, "n_segments": PLAIN},
 )
 
+_BILLING = Struct(
+    "Billing",
+    Billing,
+    _arrays("lapse_rates", "prices", "price_cycles")
+    | dict.fromkeys(("form", "grace", "step", "dated_by_start", "flags_every_row"), PLAIN)
+    | dict.fromkeys(("tenure_column", "ends_are_terms", "free_is_unpaid"), PLAIN),
+)
+_ADJUSTMENTS = Struct("Adjustments", Adjustments, {"unannounced": PLAIN, "trial_loss": PLAIN})
+
 _SCORER = OneOf(
+    Struct(
+        "SubscriptionScorer",
+        SubscriptionScorer,
+        {
+            "encoder": _ENCODER,
+            "timing": TEXTS,
+            "segmenter": TABLE_SEGMENTER,
+            "risk": _RISK,
+            "billing": _BILLING,
+            "common_levels": ARRAY,
+            "adjustments": _ADJUSTMENTS,
+            **dict.fromkeys(("as_of", "last_day", "horizon"), PLAIN),
+        },
+    ),
     Struct(
         "TableScorer",
         SnapshotScorer,
-        {"encoder": _ENCODER, "segmenter": TABLE_SEGMENTER, "risk": _RISK, "day": PLAIN},
+        {
+            "encoder": _ENCODER,
+            "segmenter": TABLE_SEGMENTER,
+            "risk": _RISK,
+            "day": PLAIN,
+            "horizon": PLAIN,
+        },
     ),
     Struct(
         "LogScorer",

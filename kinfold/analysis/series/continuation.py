@@ -1,7 +1,7 @@
 """What a job takes from the run before it, at each of its steps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,13 +10,12 @@ import polars as pl
 from kinfold.analysis.describe.naming import Name
 from kinfold.analysis.describe.verdicts import Outcomes
 from kinfold.analysis.forecast.contract import Forecast
-from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import resolve
 from kinfold.analysis.results import Overview
 from kinfold.analysis.segments.contract import WarmStart
 from kinfold.analysis.series import log_segments, table_segments
-from kinfold.analysis.series.comparison import Comparison, EarlierRun
+from kinfold.analysis.series.comparison import Comparison, SeriesState
 from kinfold.analysis.series.drift import drift_notices, find_drift
 from kinfold.analysis.series.hindsight import look_back_on_risks
 from kinfold.analysis.series.keys import Keys, change_notices, continue_keys, first_keys
@@ -33,6 +32,14 @@ from kinfold.cluster.landmarks import Labels
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
 
+_REFITTED = Notice(
+    code="series_refitted",
+    detail="This file records subscriptions, which the series' earlier runs did not see: their "
+    "risks were of having left already, or of not buying, and not of cancelling next. The segments "
+    "are fitted anew under new keys, and `churn_risk` is now the chance of leaving within "
+    "churn.horizon_days. Check the campaigns and thresholds that use either.",
+)
+
 
 class FirstRun:
     """A job with no run before it takes nothing."""
@@ -40,10 +47,10 @@ class FirstRun:
     vocabulary = Vocabulary()
     warm_start: WarmStart | None = None
 
-    def __init__(self, inputs: Inputs, asked: Options, first_key: int) -> None:
+    def __init__(self, inputs: Inputs, asked: Options, series: SeriesState) -> None:
         self.options = resolve(inputs, asked)
         self.names: dict[str, Name] = {}
-        self._first_key = first_key
+        self._first_key = series.first_key
 
     def align(self, customers: CustomerBase) -> CustomerBase:
         """The customers, measured as the series' segments measure them."""
@@ -53,7 +60,7 @@ class FirstRun:
         self, customers: CustomerBase, labels: Labels, outcomes: Outcomes, forecast: Forecast
     ) -> Keys:
         """Numbered from the highest churn rate down; without risks, from the largest."""
-        rates = outcomes.left / np.maximum(outcomes.known, 1) * (forecast.risk is not None)
+        rates = outcomes.left / np.maximum(outcomes.known, 1) * forecast.has_signal
         return first_keys(np.lexsort((-np.bincount(labels), -rates)), self._first_key)
 
     def compare(
@@ -70,21 +77,34 @@ class FirstRun:
         return Comparison(assignments, notices=[Notice(code="fewer_segments", detail=detail)])
 
 
+class Refit(FirstRun):
+    """A run of a series that has read subscriptions the wrong way. Its segments start anew."""
+
+    def __init__(self, inputs: Inputs, asked: Options, series: SeriesState) -> None:
+        assert series.model
+        self.options = resolve_next(inputs, asked, series_options(series.model))
+        self.names, self._series = {}, series
+        self._first_key = max(series.first_key, series.model.next_key)
+
+    def compare(
+        self, customers: CustomerBase, keys: Keys, assignments: pl.DataFrame, overview: Overview
+    ) -> Comparison:
+        first = super().compare(customers, keys, assignments, overview)
+        return _following(
+            replace(first, notices=[_REFITTED, *first.notices]), self._series, overview
+        )
+
+
 class Continuation(FirstRun, ABC):
     """A later run. Each shape of data adds how its customers are aligned with the earlier ones."""
 
-    def __init__(
-        self,
-        inputs: Inputs,
-        asked: Options,
-        first_key: int,
-        previous: Model,
-        runs: Sequence[EarlierRun],
-    ) -> None:
+    def __init__(self, inputs: Inputs, asked: Options, series: SeriesState) -> None:
+        previous = series.model
+        assert previous
         self.options = resolve_next(inputs, asked, series_options(previous))
         self.names = previous.names
         self.previous = with_histograms_renamed(previous, respelling(previous, inputs.main))
-        self._inputs, self._asked, self._first_key, self._runs = inputs, asked, first_key, runs
+        self._inputs, self._asked, self._series = inputs, asked, series
 
     @property
     def warm_start(self) -> WarmStart:  # type: ignore[override]
@@ -105,28 +125,29 @@ class Continuation(FirstRun, ABC):
         previous, earlier = self.previous, self.earlier_labels(customers)
         places, rows = returning(previous, customers.ids)
         unmoved = rows[earlier[rows] == previous.landmark_labels[places]]
-        next_key = max(previous.next_key, self._first_key)
+        next_key = max(previous.next_key, self._series.first_key)
         return continue_keys(previous.keys, next_key, earlier, labels, unmoved)
 
     def compare(
         self, customers: CustomerBase, keys: Keys, assignments: pl.DataFrame, overview: Overview
     ) -> Comparison:
         """What changed since the run before, and how earlier risks fared."""
-        options, runs = customers.options, self._runs
         drift = find_drift(self.previous.histograms, customers.watched)
-        notices = change_notices(keys.changes) + drift_notices(drift)
-        undecided = customers.undecided
-        decided = assignments if undecided is None else assignments.filter(~undecided)
-        hindsight = look_back_on_risks(runs, options, decided)
-        transitions = None
-        if runs:
-            assignments, transitions, unmatched = follow_customers(runs[0], overview, assignments)
-            notices += unmatched
+        hindsight, failures = look_back_on_risks(self._series.runs, customers, assignments)
         inherited = series_options(self.previous)
-        return Comparison(
+        compared = Comparison(
             assignments,
-            transitions,
-            {"changes": keys.changes, "drift": drift, "hindsight": hindsight},
-            notices,
-            hand_down(options, self._asked, inherited, self._inputs.main),
+            metrics={"changes": keys.changes, "drift": drift, "hindsight": hindsight},
+            notices=failures + change_notices(keys.changes) + drift_notices(drift),
+            handed_down=hand_down(customers.options, self._asked, inherited, self._inputs.main),
         )
+        return _following(compared, self._series, overview)
+
+
+def _following(compared: Comparison, series: SeriesState, overview: Overview) -> Comparison:
+    """With each customer's previous segment, and the table of who moved."""
+    if not series.runs:
+        return compared
+    assignments, flows, doubts = follow_customers(series.runs[0], overview, compared.assignments)
+    notices = compared.notices + doubts
+    return replace(compared, assignments=assignments, transitions=flows, notices=notices)

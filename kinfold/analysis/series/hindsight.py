@@ -1,49 +1,86 @@
 """How an earlier run's risks fared, once a later run shows who left."""
 
 from collections.abc import Sequence
+from math import sqrt
 
 import polars as pl
 
 from kinfold.analysis.forecast.ranking import Ranked
-from kinfold.analysis.options import Options
-from kinfold.analysis.results import Hindsight
+from kinfold.analysis.results import Hindsight, RiskKind
 from kinfold.analysis.series.comparison import EarlierRun
+from kinfold.analysis.timelines.contract import CustomerBase
+from kinfold.notices import Notice
+from kinfold.tables.values.dates import day_number
+
+_FAR_OFF = 1.5  # times as many leavers as expected, or as few
+_BEYOND_CHANCE = 3  # standard errors
 
 
 def look_back_on_risks(
-    runs: Sequence[EarlierRun], options: Options, assignments: pl.DataFrame
-) -> Hindsight | None:
-    """How the latest risks that have come due fared. `assignments` are this run's."""
-    due = (run for run in runs if run.overview.has_verdicts and can_judge(run.options, options))
-    return hindsight(run.assignments, assignments) if (run := next(due, None)) else None
+    runs: Sequence[EarlierRun], customers: CustomerBase, assignments: pl.DataFrame
+) -> tuple[Hindsight | None, list[Notice]]:
+    """For the latest run whose risks have come due; with a warning if they failed.
 
-
-def can_judge(earlier: Options, later: Options) -> bool:
-    """Whether the later run shows the outcome that the earlier one predicted.
-
-    A table needs its churn column. A log needs a whole horizon to have passed: any sooner, and
-    whether a customer has lapsed follows in part from what the earlier run already knew.
+    A snapshot's risks are for no period, so only their order is checked, and they get no report.
     """
-    then, now, horizon = earlier.churn.as_of, later.churn.as_of, earlier.churn.horizon_days
-    if then is None or now is None or horizon is None:
-        return later.columns.churn is not None
-    return horizon == later.churn.horizon_days and (now - then).days >= horizon
+    for run in runs:
+        churn, kind = run.options.churn, run.overview.risk_kind
+        if run.options.kind != customers.options.kind or not run.had_risks:
+            continue
+        if kind.has_horizon and churn.as_of and churn.horizon_days:
+            fates = customers.left_within(day_number(churn.as_of), churn.horizon_days)
+            if fates is not None and (found := hindsight(run.assignments, fates)):
+                return found, _failures(run, found, counts=True)
+        elif kind is RiskKind.NO_PERIOD and customers.undecided is not None:
+            left = (pl.col("status") != "active").cast(pl.Float64)
+            fates = assignments.filter(~customers.undecided).select("customer_id", left=left)
+            found = hindsight(run.assignments, fates)
+            return None, _failures(run, found, counts=False) if found else []
+    return None, []
 
 
-def hindsight(earlier: pl.DataFrame, later: pl.DataFrame) -> Hindsight | None:
-    """From two runs' assignments. None when nobody who was active and had a risk has since left."""
+def hindsight(earlier: pl.DataFrame, fates: pl.DataFrame) -> Hindsight | None:
+    """`fates` has `customer_id` and `left`: 1, 0 or NaN. None if it has nobody who had a risk."""
     scored = earlier.filter(pl.col("status") == "active", pl.col("churn_risk").is_not_null())
-    fates = later.select("customer_id", left=pl.col("status") != "active")
-    joined = scored.select("customer_id", "segment", "churn_risk").join(fates, on="customer_id")
-    risks, left = joined["churn_risk"].to_numpy(), joined["left"].cast(pl.Float64).to_numpy()
-    if not left.any():
+    joined = scored.select("customer_id", "segment", "churn_risk").join(
+        fates.filter(pl.col("left").is_not_nan()), on="customer_id"
+    )
+    if joined.is_empty():
         return None
+    risks, left = joined["churn_risk"].to_numpy(), joined["left"].to_numpy()
     rates = joined.group_by(pl.col("segment").cast(pl.String)).agg(pl.col("left").mean())
     return Hindsight(
         customers=joined.height,
         absent=scored.height - joined.height,
         left=int(left.sum()),
         expected=round(float(risks.sum()), 1),
-        risk=None if left.all() else Ranked(risks, left).as_risks(),
+        risk=Ranked(risks, left).as_risks() if 0 < left.sum() < len(left) else None,
         segment_rates=dict(sorted(rates.rows())),
     )
+
+
+def _failures(run: EarlierRun, found: Hindsight, counts: bool) -> list[Notice]:
+    faults, backtest = [], run.metrics.backtest
+    promised = backtest.active if backtest else run.metrics.risk
+    if found.risk and promised and run.overview.has_verdicts and found.left >= 10:
+        at_best = 2 * found.risk.auc - found.risk.auc_low
+        if at_best < promised.auc_low and found.risk.auc - 0.5 < (promised.auc - 0.5) / 2:
+            faults.append(
+                f"they ranked those who left with an AUC of {found.risk.auc:.2f}, where "
+                f"{promised.auc:.2f} was reported and 0.50 is chance"
+            )
+    fewer, more = sorted((found.left, found.expected))
+    if (
+        counts
+        and more > _FAR_OFF * fewer
+        and more - fewer > _BEYOND_CHANCE * sqrt(found.expected + 1)
+    ):
+        faults.append(f"{found.expected:,.0f} were expected to leave, and {found.left:,} did")
+    if not faults:
+        return []
+    detail = (
+        f"The risks of an earlier run ({run.id}) failed: {'; and '.join(faults)}. This run's may "
+        "too. Look for a column that is filled in after customers leave, or for a change in the "
+        "business or the season."
+    )
+    return [Notice(code="risks_failed", detail=detail)]

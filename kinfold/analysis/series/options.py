@@ -5,17 +5,53 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from kinfold.analysis.options import Options
-from kinfold.analysis.plan import resolve
+from kinfold.analysis.plan import check_ahead, recognise, resolve
 from kinfold.errors import InvalidInput
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.roles.names import comparable
+from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Table, match_name
+from kinfold.tables.values.labels import says_left
 
 Choices = TypeVar("Choices", bound=BaseModel)
+
+_ROWS = {
+    "features": "one row per customer",
+    "transactions": "a transaction log",
+    "subscriptions": "subscriptions",
+}
+
+
+def plan_next(inputs: Inputs, asked: Options, previous: Options) -> Options:
+    """`plan`, for a run that follows one with the options `previous`."""
+    inputs = recognise_next(inputs, asked, previous)
+    return check_ahead(inputs, resolve_next(inputs, asked, previous))
+
+
+def recognise_next(inputs: Inputs, asked: Options, previous: Options) -> Inputs:
+    """A series of subscriptions stays one, though a later file by itself might not show it."""
+    own = [column.name for column in inputs.main.profile.columns]
+    first_day = previous.columns.date or previous.columns.start
+    if previous.kind and first_day and match_name(first_day, own):
+        asked = asked.model_copy(update={"kind": previous.kind})
+    return recognise(inputs, asked)
+
+
+def starts_afresh(inputs: Inputs, previous: Options) -> bool:
+    """Whether the series took subscriptions for a snapshot or a shop's log until now."""
+    return inputs.main.profile.kind == "subscriptions" and previous.kind is None
 
 
 def resolve_next(inputs: Inputs, asked: Options, previous: Options) -> Options:
     """`resolve`, for a run that follows one with the options `previous`."""
+    if starts_afresh(inputs, previous):
+        options = resolve(inputs, _inherit(asked, _still_valid(previous, inputs.main), inputs))
+        _check_has_ids(options)
+        return options
+    was_log = bool(previous.columns.date or previous.columns.hierarchy)
+    was = previous.kind or ("transactions" if was_log else "features")
+    if was != inputs.main.profile.kind:
+        raise _cannot_continue(_ROWS[was])
     if asked.algorithm not in (None, previous.algorithm):  # before its params are found wrong
         raise _cannot_continue(f"the algorithm {previous.algorithm}")
     options = resolve(inputs, _inherit(asked, previous, inputs))
@@ -23,12 +59,19 @@ def resolve_next(inputs: Inputs, asked: Options, previous: Options) -> Options:
     return options
 
 
+def _still_valid(previous: Options, table: Table) -> Options:
+    """The choices that do not depend on how the file was read. An end date was a leak then."""
+    traits, columns = table.having("feature"), previous.columns
+    kept = ColumnChoices(
+        customer_id=columns.customer_id,
+        exclude=[name for name in columns.exclude if match_name(name, traits)],
+    )
+    return Options(n_segments=previous.n_segments, seed=previous.seed, columns=kept)
+
+
 def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
     """Fill the unset fields, but not `churn.as_of`, nor with columns that this dataset lacks."""
     table, listed = inputs.main, inputs.column_names
-    was_log = bool(previous.columns.date or previous.columns.hierarchy)
-    if was_log != (table.profile.kind == "transactions"):
-        raise _cannot_continue("a transaction log" if was_log else "one row per customer")
     own = [column.name for column in table.profile.columns]
     given = options.columns.model_dump(exclude_none=True, exclude={"hierarchy"}).values()
     spoken_for = [name for one in given for name in ([one] if isinstance(one, str) else one)]
@@ -46,8 +89,16 @@ def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
 
     signals = {name: way for name, way in previous.churn.signals.items() if usable(name)}
     earlier = {"horizon_days": previous.churn.horizon_days, "signals": signals}
-    if comparable(columns.churn or "") == comparable(previous.columns.churn or ""):
+    # Words such as "expired" are found anew in each file, which may have more of them or fewer.
+    left = previous.churn.label or []
+    is_by_words = previous.kind and all(map(says_left, [left] if isinstance(left, str) else left))
+    if (
+        comparable(columns.churn or "") == comparable(previous.columns.churn or "")
+        and not is_by_words
+    ):
         earlier["positive"] = previous.churn.positive
+    if not (previous.kind or previous.columns.date) and (columns.churn or table.having("churn")):
+        del earlier["horizon_days"]  # it was that of exports, and a snapshot has none
     churn = _filled(options.churn, earlier)
     return _filled(options, dict(previous)).model_copy(update={"columns": columns, "churn": churn})
 
@@ -90,11 +141,9 @@ def with_new_names(options: Options, new: dict[str, str]) -> Options:
 def _check_continues(options: Options, previous: Options) -> None:
     """Keys carry over by asking the earlier model about today's customers, so it must fit them."""
     now, then = options.columns, previous.columns
-    if now.customer_id is None:
-        raise InvalidInput(
-            "no_customer_ids",
-            "A series follows customers by id, and this table has none. Set columns.customer_id.",
-        )
+    _check_has_ids(options)
+    if options.kind:
+        return
     if options.algorithm != previous.algorithm:
         raise _cannot_continue(f"the algorithm {previous.algorithm}")
     if options.algorithm == "snn-purtree":
@@ -104,6 +153,14 @@ def _check_continues(options: Options, previous: Options) -> None:
         raise _cannot_continue("a log with dates")
     elif (then.amount or then.unit_price) and not (now.amount or now.unit_price):
         raise _cannot_continue("a log with amounts")
+
+
+def _check_has_ids(options: Options) -> None:
+    if options.columns.customer_id is None:
+        raise InvalidInput(
+            "no_customer_ids",
+            "A series follows customers by id, and this table has none. Set columns.customer_id.",
+        )
 
 
 def _filled(choices: Choices, earlier: dict[str, Any]) -> Choices:

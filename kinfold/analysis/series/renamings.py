@@ -18,9 +18,10 @@ from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.segments.table.segmenter import LOST, TableSegmenter
 from kinfold.analysis.series.options import with_new_names
+from kinfold.analysis.timelines.subscriptions.measures import STANDING
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.notices import Notice
-from kinfold.tables.roles.resolve import feature_columns
+from kinfold.tables.roles.resolve import feature_columns, trait_columns
 from kinfold.tables.table import Table, match_name
 from kinfold.tables.values.cells import fold, tally, text
 from kinfold.tables.values.typed import load, typed
@@ -71,7 +72,8 @@ def encoded_parts(model: Model) -> tuple[Encoder, TableSegmenter]:
 def returning(model: Model, ids: pl.Series) -> tuple[Indices, Indices]:
     """Which of the model's landmarks are among `ids`, and their rows there."""
     landmarks = pl.Series("id", model.landmark_ids, pl.String).to_frame().with_row_index("place")
-    both = ids.to_frame("id").with_row_index("row").join(landmarks, on="id").sort("place")
+    both = ids.to_frame("id").with_row_index("row").join(landmarks, on="id").sort("place", "row")
+    both = both.unique("place", keep="last", maintain_order=True)  # of a subscriber's several rows
     return both["place"].to_numpy().astype(np.intp), both["row"].to_numpy().astype(np.intp)
 
 
@@ -95,13 +97,15 @@ def follow_renamings(previous: Model, table: Table, options: Options) -> tuple[M
     places, rows = returning(previous, text(table.cells(options.columns.customer_id)))
     if len(rows) < _LEAST_FOR_A_CATEGORY:
         return previous, []
+    # Subscribers have features of their own too, such as the time since they signed up.
+    fitted_columns = {one.name for one in fitted.features} - set(STANDING if options.kind else ())
     held = segmenter.landmarks.values[places]
     then = {
         fitted.features[at].name: _Observed(fitted.features[at], held[:, place])
         for place, at in enumerate(segmenter.columns)
-        if at != LOST
+        if at != LOST and fitted.features[at].name in fitted_columns
     }
-    usable = feature_columns(table, options.columns)
+    usable = (trait_columns if options.kind else feature_columns)(table, options.columns)
     today = pl.DataFrame({it.name: typed(table.cells(it.name)[rows], it) for it in usable})
     encoder = fit_encoder(today)
     values = encoder.encode(today)[0].T

@@ -1,36 +1,36 @@
-"""What a series holds when a job begins, and the way in which the job goes on from it."""
+"""A job's series, and the way in which the job goes on from it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
-from kinfold.analysis.series.comparison import EarlierRun
-from kinfold.analysis.series.continuation import Continuation, FirstRun
+from kinfold.analysis.plan import recognise
+from kinfold.analysis.series.comparison import SeriesState
+from kinfold.analysis.series.continuation import Continuation, FirstRun, Refit
+from kinfold.analysis.series.options import recognise_next, starts_afresh
 from kinfold.analysis.series.orders import OrderContinuation
-from kinfold.analysis.series.snapshot import SnapshotContinuation
-from kinfold.analysis.timelines.orders.scorer import OrderScorer
-from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer
+from kinfold.analysis.series.renamings import series_options
+from kinfold.analysis.series.tables import SnapshotContinuation, TableContinuation
 from kinfold.tables.inputs import Inputs
 
-_CONTINUATIONS: dict[type, type[Continuation]] = {
-    SnapshotScorer: SnapshotContinuation,
-    OrderScorer: OrderContinuation,
+_CONTINUATIONS: dict[str, type[Continuation]] = {
+    "features": SnapshotContinuation,
+    "transactions": OrderContinuation,
+    "subscriptions": TableContinuation,
 }
 
 
-@dataclass(frozen=True)
-class Series:
-    model: Model | None = None  # of the latest run
-    runs: Sequence[EarlierRun] = ()  # newest first
-    first_key: int = 1  # no new key is numbered below this, since deleted runs used those
+class Series(SeriesState):
+    def recognise(self, inputs: Inputs, asked: Options) -> Inputs:
+        """The inputs, as the kind of data that the options, the series or the cells say."""
+        if self.model is None:
+            return recognise(inputs, asked)
+        return recognise_next(inputs, asked, series_options(self.model))
 
     def look_back(self, inputs: Inputs, asked: Options) -> FirstRun:
         """Resolve the options, and bring the previous model into the words of these inputs."""
         if self.model is None:
-            return FirstRun(inputs, asked, self.first_key)
-        continuation = _CONTINUATIONS[type(self.model.scorer)]
-        return continuation(inputs, asked, self.first_key, self.model, self.runs)
+            return FirstRun(inputs, asked, self)
+        if starts_afresh(inputs, series_options(self.model)):
+            return Refit(inputs, asked, self)
+        return _CONTINUATIONS.get(inputs.main.profile.kind, OrderContinuation)(inputs, asked, self)
 
 
 NO_SERIES = Series()

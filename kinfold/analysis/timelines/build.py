@@ -4,9 +4,14 @@ from kinfold.analysis.options import Options
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.orders.customers import read_shoppers
 from kinfold.analysis.timelines.snapshot.customers import read_snapshot
+from kinfold.analysis.timelines.subscriptions.build import read_subscribers
 from kinfold.tables.inputs import Inputs
 
-_ADAPTERS = {"features": read_snapshot, "transactions": read_shoppers}
+_ADAPTERS = {
+    "features": read_snapshot,
+    "transactions": read_shoppers,
+    "subscriptions": read_subscribers,
+}
 
 
 def build_customers(inputs: Inputs, options: Options, known: Vocabulary) -> CustomerBase:

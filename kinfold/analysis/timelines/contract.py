@@ -10,9 +10,11 @@ import polars as pl
 from kinfold.analysis.assignments import Columns
 from kinfold.analysis.describe.baskets import Baskets
 from kinfold.analysis.describe.conditions import Condition, Mask, Sample, Scale
+from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Encoder, Values
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.options import Options
+from kinfold.analysis.results import Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.notices import Notice
@@ -82,6 +84,9 @@ class CustomerBase(Protocol):
         """As resolved, and completed with what only the data shows, such as a horizon."""
 
     @property
+    def shape(self) -> Shape: ...
+
+    @property
     def ids(self) -> pl.Series: ...
 
     @property
@@ -117,5 +122,11 @@ class CustomerBase(Protocol):
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast
     ) -> tuple[Labels, Floats]:
         """The cases behind the segments' rates: each one's label, and 1 if it left or 0 if not."""
+
+    def durations(self) -> Durations | None:
+        """How long customers have stayed, where the data has dates for that."""
+
+    def left_within(self, day: int, horizon: int) -> pl.DataFrame | None:
+        """`customer_id` and `left` for the horizon after an earlier day, if the data shows it."""
 
     def trait_candidates(self, labels: Labels) -> TraitCandidates: ...

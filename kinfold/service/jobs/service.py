@@ -5,8 +5,8 @@ from typing import Any
 from sqlalchemy import Select
 
 from kinfold.analysis.options import Options
-from kinfold.analysis.plan import check_ahead, plan
-from kinfold.analysis.series.options import resolve_next
+from kinfold.analysis.plan import plan
+from kinfold.analysis.series.options import plan_next
 from kinfold.errors import Conflict, InvalidInput, OverQuota
 from kinfold.queue.broker import ANALYSIS
 from kinfold.service import storage
@@ -52,7 +52,7 @@ def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> Job
         ids = input_ids(request.dataset_id, request.products_dataset_id)
         inputs, asked = datasets.open_inputs(tenant, ids, scratch), Options.model_validate(chosen)
         if previous:
-            options = check_ahead(inputs, resolve_next(inputs, asked, Options(**previous.options)))
+            options = plan_next(inputs, asked, Options(**previous.options))
         else:
             options = plan(inputs, asked)
     if request.series:

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from kinfold.analysis.options import Options
+from kinfold.analysis.results import Metrics
 from kinfold.analysis.run import Progress, analyse
 from kinfold.analysis.scoring import score_table
 from kinfold.analysis.series.comparison import EarlierRun
@@ -21,8 +22,9 @@ from kinfold.service.jobs.models import load_model, stage_model
 from kinfold.service.results.segments import edited_names, overview_of
 from kinfold.store import assignments
 from kinfold.store.leases import Lease
-from kinfold.store.models import Job
+from kinfold.store.models import Dataset, Job
 from kinfold.store.scope import Scope
+from kinfold.tables.table import Table
 
 _SAVING_STARTS = 0.85
 
@@ -52,7 +54,9 @@ def run(backend: Backend, lease: Lease[Job], progress: Progress) -> None:
 
 def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Outcome:
     inputs = datasets.open_inputs(tenant, job.inputs, scratch)
-    result = analyse(inputs, Options.model_validate(job.requested), _series(tenant, job), progress)
+    result = analyse(
+        inputs, Options.model_validate(job.requested), _series(tenant, job, scratch), progress
+    )
     if job.series:
         jobs.require_ids(result.options)  # it may have counted on a job that has since failed
     flows = result.transitions
@@ -68,7 +72,7 @@ def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Ou
     return _Outcome(result.assignments, columns, result.model.next_key)
 
 
-def _series(tenant: Tenant, job: Job) -> Series:
+def _series(tenant: Tenant, job: Job, scratch: Path) -> Series:
     """What the job's series has stored until now."""
     first_key = job.series.next_key if job.series else 1
     if job.previous_job_id is None:
@@ -78,10 +82,24 @@ def _series(tenant: Tenant, job: Job) -> Series:
         in_series = Job.series_pk == job.series_pk, Job.pk <= previous.pk
         earlier = scope.all(Job, *in_series, Job.status == "succeeded", by=Job.pk.desc())
     runs = [
-        EarlierRun(it.id, Options(**it.options), overview_of(it), partial(_assignments, tenant, it))
+        EarlierRun(
+            it.id,
+            Options.model_validate(it.options),
+            overview_of(it),
+            Metrics.model_validate(it.metrics),
+            it.created_at.date(),
+            partial(_assignments, tenant, it),
+            partial(_table_if_kept, tenant, it.dataset_id, scratch),
+        )
         for it in earlier
     ]
-    return Series(load_model(tenant.backend, previous), runs, first_key)
+    return Series(load_model(tenant.backend, previous), runs, first_key, job.created_at.date())
+
+
+def _table_if_kept(tenant: Tenant, dataset_id: str, scratch: Path) -> Table | None:
+    with tenant.reading() as scope:
+        dataset = scope.first(Dataset, Dataset.id == dataset_id)
+    return datasets.open_table(tenant.backend, dataset, scratch) if dataset else None
 
 
 def _assignments(tenant: Tenant, job: Job) -> pl.DataFrame:

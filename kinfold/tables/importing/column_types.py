@@ -4,9 +4,9 @@ import polars as pl
 
 from kinfold.notices import Notice
 from kinfold.tables.roles import names
-from kinfold.tables.roles.sample import ColumnSample, negligible
+from kinfold.tables.roles.sample import PROBE, ColumnSample, negligible
 from kinfold.tables.schema import Column, ColumnType, Reading, ReadOptions
-from kinfold.tables.values.cells import fold, is_no_value, parse_boolean, tally
+from kinfold.tables.values.cells import fold, parse_boolean
 from kinfold.tables.values.dates import (
     COUNTS,
     ORDERS,
@@ -18,7 +18,6 @@ from kinfold.tables.values.dates import (
 from kinfold.tables.values.numbers import decimal_evidence, looks_like_number, numbers
 from kinfold.tables.values.typed import strays, typed
 
-_PROBE = 24  # values tried one by one before a whole column is parsed
 _FEW_CATEGORIES = 20
 
 
@@ -38,11 +37,9 @@ def describe(
 
 
 def _screen(name: str, cells: pl.Series, date_format: str | None) -> ColumnSample:
-    values, counts = tally(cells)
-    ordered = values if len(values) <= _PROBE else values.gather(values.hash().arg_sort()[:_PROBE])
-    probe = [value for value in ordered.to_list() if not is_no_value(value)]
-    column = Column(name=name, type="text", role="ignored", missing=0, distinct=len(values))
-    sample = ColumnSample(column, cells, values, counts, probe)
+    sample = ColumnSample.of(Column(name=name, type="text", role="ignored", missing=0), cells)
+    column, values, counts, probe = sample.column, sample.values, sample.counts, sample.probe
+    column.distinct = len(values)
     if not probe:
         return sample
     numeric = sum(map(looks_like_number, probe))
@@ -83,7 +80,7 @@ def _date_format(sample: ColumnSample, numeric: int, given: str | None) -> str |
 
 
 def _is_boolean(sample: ColumnSample) -> bool:
-    if len(sample.values) > _PROBE:
+    if len(sample.values) > PROBE:
         return False
     answers = {parse_boolean(value) for value in sample.probe}
     # A lone F or N is as likely to be a gender or a region.

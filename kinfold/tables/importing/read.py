@@ -21,10 +21,10 @@ from kinfold.tables.importing.rows import (
     unnamed_blank_columns,
 )
 from kinfold.tables.importing.spool import SAMPLE_ROWS, Spool
-from kinfold.tables.roles.log import log_notices, table_notices
+from kinfold.tables.roles.kind import assign_roles
+from kinfold.tables.roles.log import currency_notices, log_notices, table_notices
 from kinfold.tables.roles.sample import ColumnSample
-from kinfold.tables.roles.table import assign_roles
-from kinfold.tables.schema import Profile, ReadOptions
+from kinfold.tables.schema import RULES, Profile, ReadOptions
 from kinfold.tables.table import LINE, Table, notice_lines, stored_name, write_cells
 from kinfold.tables.values.cells import text
 from kinfold.tables.values.dates import checked_format
@@ -85,7 +85,7 @@ def _profile(
         _require_rows(spool)
         notices += dropped
         found, assumed, checked = _examine(grid, spool, names, options)
-    kind = assign_roles(found, options.kind, partial(_repeats, spool))
+    kind = assign_roles(found, options.kind, partial(_repeats, spool), spool.scan(), spool.rows)
     used = [sample for sample in found if sample.column.role not in _UNTYPED_ROLES]
     for sample in used:
         if sample.column.needs:
@@ -94,11 +94,18 @@ def _profile(
     notices += checked.notices([sample.column for sample in used])
     if kind == "transactions":
         notices += log_notices(found)
+    elif kind == "subscriptions":
+        notices += currency_notices(found)
     elif kind == "features" and options.kind is None:
         notices += table_notices(found)
     columns = [sample.column for sample in found]
     return Profile(
-        kind=kind, rows=spool.rows, reading=grid.reading, columns=columns, warnings=notices
+        kind=kind,
+        rows=spool.rows,
+        reading=grid.reading,
+        columns=columns,
+        warnings=notices,
+        rules=RULES,
     )
 
 

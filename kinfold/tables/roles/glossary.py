@@ -47,6 +47,12 @@ _FOREIGN = {
     "active": "aktiv actif activo activa ativo ativa attivo actief",
     "inactive": "inaktiv inactif inactivo inactiva inativo inativa inattivo inactief",
     "renewed": "verlangert renouvele renovado renovou rinnovato",
+    "start": "beginn eintritt eintritts anfang debut inicio alta inizio",
+    "end": "ende austritt austritts fin fim einde",
+    "signup": "anmeldung anmelde inscription inscripcion inscricao iscrizione adhesion",
+    "contract": "vertrag contrat contrato contratto",
+    "subscription": "abo abonnement suscripcion assinatura abbonamento",
+    "month": "mois mes mese maand",
     "churn": "abwanderung abgewandert abandono evasao abbandono",
     "cancelled": "gekundigt gekuendigt kundigung kuendigung storniert resilie resiliation annule "
     "annulee baja cancelado cancelada cancelacion cancelamento cancelou anulado anulada disdetta "

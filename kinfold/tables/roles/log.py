@@ -128,7 +128,11 @@ def log_notices(found: list[ColumnSample]) -> list[Notice]:
     if label := best(found, names.LEFT[:1]):
         detail = f"{label.name!r} is not used: in a log, leaving is told from the purchase dates."
         notices.append(Notice(code="churn_column_unused", detail=detail, columns=[label.name]))
-    currency = best(found, names.CURRENCY)
+    return notices + currency_notices(found)
+
+
+def currency_notices(found: list[ColumnSample]) -> list[Notice]:
+    notices, currency = [], best(found, names.CURRENCY)
     if currency and len({value.upper() for value in currency.probe}) > 1:
         detail = (
             f"{currency.name!r} names several currencies, and amounts are added up as they stand. "

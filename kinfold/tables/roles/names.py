@@ -93,6 +93,51 @@ RECURRING_REVENUE = (
     "|monthly(charges?|fees?|revenue|bill|spend|payment|price|amount|premium)"
     "|subscription(fee|price|amount)|annual(fee|premium|contractvalue)",
 )
+_TERM = "(subscription|sub|membership|member|contract|plan|service|account|customer|policy)?"
+_JOINING = "(signup|signedup|join(ed|ing)?|regist(ered|ration)|enroll?(ed|ment)|acqui(red|sition))"
+_STARTING = "(start(ed|s)?|begin|activat(ed|ion)|subscribed|commence(d|ment)|effective|open(ed)?)"
+_ENDING = (
+    "(end(ed|s)?|expir(y|es|ed|ation)|closed|closure|deleted|stop(ped)?|valid(to|until|through))"
+)
+_QUITTING = f"({_LEAVING}|unsubscribed|leav(e|ing)|laps(e|ed)|resign(ed|ation)|departure|lost)"
+START = (
+    f"{_TERM}({_STARTING}{_WHEN}?|date(of)?{_STARTING}|validfrom)(utc)?|{_STARTING}{_TERM}",
+    f"{_TERM}({_JOINING}{_WHEN}?|date(of)?{_JOINING}|since)(utc)?"
+    f"|first(payment|paid|invoice|billing|charge){_WHEN}?",
+    f"{_TERM}(creat(ed?|ion){_WHEN}?|datecreat(ed|ion))(utc)?",
+)
+END = (
+    f"{_TERM}({_QUITTING}{_WHEN}?|date(of)?{_QUITTING})(utc)?",
+    f"{_TERM}({_ENDING}{_WHEN}?|date(of)?{_ENDING})(utc)?|{_ENDING}{_TERM}",
+)
+_PERIOD = "(current|billing|service|invoice|subscription)?(period|term|cycle)"
+PERIOD_START = (
+    f"{_PERIOD}(start|begin|from)s?{_WHEN}?(utc)?",
+    f"(snapshot|report(ing)?|billing|calendar|year)?(month|week|period){_WHEN}?|snapshot{_WHEN}",
+)
+PERIOD_END = (
+    f"{_PERIOD}(end|to|until)s?{_WHEN}?(utc)?|paid(through|until|to)"
+    f"|(next(billing|payment|renewal|charge|invoice)|renewal|renews){_WHEN}?(utc)?",
+    END[1],
+)
+TRIAL_END = (f"trial(end(s|ed)?|expir(y|es|ed)|until){_WHEN}?(utc)?",)
+INTERVAL = (
+    "(billing|bill|payment|subscription|plan|recurring|renewal)?"
+    "(interval|cycle|frequency|cadence|periodicity)(months|days|unit|type)?",
+    "(billing|bill|subscription|plan|contract)(period|term|length|duration)(in)?(months|days|unit)?"
+    "|billing(type)?|term(months)?",
+)
+PLAN = (
+    "(subscription|membership|billing|price|rate)?(plan|tier|product|package)(name|type|id)?",
+    "(subscription|membership|contract)(type|name)?|description",
+)
+SUBSCRIPTION_ID = (f"(subscription|sub|contract|membership|policy){_KEY}",)
+PERIOD_PRICE = (
+    "(subscription|plan|membership|billing|recurring|contract)?(cost|fee|price|dues|rate|premium)",
+)
+PAID = (f"(was|is|has)?{_TERM}paid(flag)?",)
+ON_TRIAL = ("(is|in|on)?(free)?trial(ing)?(flag)?",)
+WILL_END = ("cancel(s)?atperiodend|(is)?(nonrenewing|cancell?ationpending|pendingcancell?ation)",)
 ROW_NUMBER = ("(row|line|serial|s|sr|sl)(id|no|num|number|index)|row|index|idx|(unnamed|column).*",)
 
 # These are searched for among a name's words.
@@ -105,6 +150,20 @@ NOT_SALE_WORDS = re.compile(
 MONEY_WORDS = re.compile(
     r"^(?!.*(discount|tax|vat\b|ship|freight|deliver|refund|balance|tip\b|coupon|credit|remaining))"
     r".*(\b(amount|amt|revenue|price|spend|spent|paid|mrr)\b|^purchase$)"
+)
+ACTIVITY_WORDS = re.compile(r"\b(last|latest|recent|updated|modified)\b")
+NOT_START_WORDS = re.compile(
+    r"\b(last|latest|recent|updated|modified|birth\w*|dob|born|next|end\w*|renew\w*|due|expir\w+"
+    r"|cancel\w*|churn\w*|snapshot|export\w*|order|purchase)\b"
+)
+NOT_PERIOD_END_WORDS = re.compile(
+    r"\b(due|paid (at|on|date)|ship\w*|deliver\w*|updated|modified)\b"
+)
+RUNNING_TOTAL_WORDS = re.compile(
+    r"\b(total (paid|spen[dt]|revenue|charges)|lifetime|ltv|clv|cumulative|to date|ytd)\b"
+)
+TENURE_WORDS = re.compile(
+    r"tenure|(months|days) (active|subscribed|as|with|since (sign|join|start))"
 )
 OUTCOME_WORDS = re.compile(r"churn|attrit|cancel|terminat|\b(exit|lost|leaving)\b")
 CHURN_WORDS = re.compile(r"^(?!.*(risk|score|pred|prob|prev|prior|before|model)).*(churn|attrit)")

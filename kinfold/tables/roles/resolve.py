@@ -4,10 +4,11 @@ from kinfold.errors import InvalidInput
 from kinfold.tables.prepare.identity import table_ids
 from kinfold.tables.prepare.log_source import StoredLog
 from kinfold.tables.prepare.purchases import kept_lines
+from kinfold.tables.roles import names
 from kinfold.tables.roles.hierarchy import checked_hierarchy, inferred_hierarchy
 from kinfold.tables.schema import Column, ColumnChoices, GivenPositive, Positive, Role
 from kinfold.tables.table import Table
-from kinfold.tables.values.labels import churned_value
+from kinfold.tables.values.labels import churned_value, means_left
 from kinfold.tables.values.typed import EXPECTED, ambiguous
 
 _TABLE_PARTS: tuple[Role, ...] = ("customer_id", "churn", "value")
@@ -19,7 +20,21 @@ _LOG_PARTS: tuple[Role, ...] = (
     "quantity",
     "unit_price",
 )
-_TYPES = {"date": "date", **dict.fromkeys(["value", "amount", "quantity", "unit_price"], "number")}
+SUBSCRIPTION_ONLY: tuple[Role, ...] = ("start", "end", "period_end", "interval")
+_SUBSCRIPTION_PARTS: tuple[Role, ...] = (
+    *_TABLE_PARTS,
+    *(part for part in _LOG_PARTS[1:] if part != "order_id"),
+    *SUBSCRIPTION_ONLY,
+)
+_PARTS = {
+    "features": _TABLE_PARTS,
+    "transactions": _LOG_PARTS,
+    "subscriptions": _SUBSCRIPTION_PARTS,
+}
+_TYPES = {
+    **dict.fromkeys(["date", "start", "end", "period_end"], "date"),
+    **dict.fromkeys(["value", "amount", "quantity", "unit_price"], "number"),
+}
 
 
 def resolve_columns(
@@ -36,9 +51,13 @@ def resolve_columns(
             "This dataset lists products: give it as products_dataset_id, beside a log. If it "
             "lists customers, send it again with kind=features.",
         )
-    parts = _TABLE_PARTS if kind == "features" else _LOG_PARTS
     _refuse_misplaced(table, choices, positive, products)
-    columns = _complete(table, choices, parts)
+    if kind == "subscriptions" and choices.churn and table.column(choices.churn).type == "date":
+        ending = {"churn": None, "end": choices.end or choices.churn}  # it says when, too
+        choices, positive = choices.model_copy(update=ending), None
+    columns = _complete(table, choices, _PARTS[kind])
+    if kind == "subscriptions":
+        return _resolve_subscriptions(table, columns, positive)
     if kind == "transactions":
         return _resolve_log(table, columns, products), None
     if columns.customer_id:
@@ -53,9 +72,7 @@ def resolve_columns(
         label = table.column(columns.churn)
         return columns, churned_value(label, table.cells(label.name), positive)
     if positive is not None:
-        raise InvalidInput(
-            "no_churn_column", "churn.positive needs a churn column: name it in columns.churn."
-        )
+        raise _no_churn_column()
     return columns, None
 
 
@@ -90,6 +107,9 @@ def _refuse_misplaced(
         what, other = "one row per customer", "transactions"
         given = {f"columns.{p}": getattr(choices, p) for p in (*_LOG_PARTS[1:], "hierarchy")}
         given["products_dataset_id"] = products
+    elif table.profile.kind == "subscriptions":
+        what, other = "subscriptions", "transactions"
+        given = {"columns.hierarchy": choices.hierarchy, "products_dataset_id": products}
     else:
         what, other = "a transaction log", "features"
         given = {"columns.churn": choices.churn, "columns.value": choices.value}
@@ -114,9 +134,10 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
     if len(set(given.values())) < len(given):
         raise _two_parts()
     chosen: dict[str, str] = dict(given.items())
+    # Excluding one of these keeps it out of the features, not out of its part.
+    kept_parts = ("customer_id", "value", *(("amount", "interval") if "start" in parts else ()))
     for part in parts:
-        # Excluding the id or the revenue keeps it out of the features, not out of its part.
-        barred = {*given.values(), *(() if part in ("customer_id", "value") else exclude)}
+        barred = {*given.values(), *(() if part in kept_parts else exclude)}
         free = [name for name in table.profile.having(part) if name not in barred]
         if free and part not in given and not (part == "amount" and "unit_price" in given):
             chosen[part] = free[0]
@@ -140,6 +161,48 @@ def _check_types(table: Table, chosen: dict[str, str]) -> None:
             )
         if part in _TYPES and column.needs:
             raise ambiguous(column)
+
+
+def _resolve_subscriptions(
+    table: Table, columns: ColumnChoices, positive: GivenPositive | None
+) -> tuple[ColumnChoices, Positive | None]:
+    if columns.period_end and not (columns.date or columns.end or columns.churn):
+        columns = columns.model_copy(update={"date": columns.start, "start": None})
+    if not (columns.date or columns.start):
+        raise InvalidInput(
+            "no_start_column",
+            "No column says when each subscription began. Set columns.start; or columns.date, if "
+            "each row is an invoice or a month. For a table with no history, set kind=features.",
+        )
+    if columns.date and columns.customer_id is None:
+        raise InvalidInput(
+            "no_customer_column", "No column names the customer. Set columns.customer_id."
+        )
+    if columns.churn is None:
+        if positive is not None:
+            raise _no_churn_column()
+        return columns, None
+    label, cells = table.column(columns.churn), table.cells(columns.churn)
+    stated = means_left(label, cells) if positive is None else None
+    return columns, stated or churned_value(label, cells, positive)
+
+
+def trait_columns(table: Table, columns: ColumnChoices) -> list[Column]:
+    """The columns of a subscription file that describe its customers, and play no other part."""
+    parts = {getattr(columns, part) for part in _SUBSCRIPTION_PARTS if part != "interval"}
+    traits = [column for column in feature_columns(table, columns) if column.name not in parts]
+    if columns.interval and columns.interval not in columns.exclude:
+        # A plan such as "Pro Monthly" says more than how long its period is.
+        plan = table.column(columns.interval)
+        if plan not in traits and not names.says(plan.name, names.INTERVAL):
+            traits.append(plan)
+    return traits
+
+
+def _no_churn_column() -> InvalidInput:
+    return InvalidInput(
+        "no_churn_column", "churn.positive needs a churn column: name it in columns.churn."
+    )
 
 
 def _resolve_log(table: Table, columns: ColumnChoices, products: Table | None) -> ColumnChoices:

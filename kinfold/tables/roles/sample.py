@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
 from kinfold.tables.roles import names
 from kinfold.tables.schema import Column, ColumnType
+from kinfold.tables.values.cells import is_no_value, tally
 
 EMAIL = r"[^@\s]{1,64}@[^@\s]{3,255}"
 PHONE = r"\+[0-9 ()./-]{8,20}|\(?[0-9]{3}\)?[ .-][0-9]{3}[ .-][0-9]{4}"
+PROBE = 24  # values tried one by one before a whole column is parsed
 _STRAY_SHARE = 0.02
 
 
@@ -29,6 +32,13 @@ class ColumnSample:
     probe: list[str]  # some of the values, none of them a word for "missing"
     votes: dict[str, int] = field(default_factory=dict)  # cells that prove a format
     undecided: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+
+    @classmethod
+    def of(cls, column: Column, cells: pl.Series) -> Self:
+        values, counts = tally(cells)
+        some = values if len(values) <= PROBE else values.gather(values.hash().arg_sort()[:PROBE])
+        probe = [value for value in some.to_list() if not is_no_value(value)]
+        return cls(column, cells, values, counts, probe)
 
     @property
     def name(self) -> str:

@@ -1,64 +1,15 @@
-"""What kind of file this is, and the parts that a feature table's columns play."""
-
-from collections.abc import Callable
+"""The parts that a feature table's columns play."""
 
 from kinfold.tables.roles import names
-from kinfold.tables.roles.log import (
-    Parts,
-    assign_log_roles,
-    assign_product_roles,
-    is_log,
-    log_parts,
-)
-from kinfold.tables.roles.sample import EMAIL, PHONE, ColumnSample, best, ranked
-from kinfold.tables.schema import Kind
+from kinfold.tables.roles.sample import EMAIL, PHONE, ColumnSample, ranked
 from kinfold.tables.values.cells import fold
-from kinfold.tables.values.labels import ANY_VALUE, MAX_LABELS, churned, says_left, says_stayed
+from kinfold.tables.values.labels import ANY_VALUE, MAX_LABELS, churned, says_left
 from kinfold.tables.values.numbers import numbers
 
 _MEASURE = r"[0-9]{1,3}|[0-9]+[.,][0-9]*[1-9].*"  # too short or too exact to name anyone
 
 
-def assign_roles(
-    found: list[ColumnSample], kind: Kind | None, repeats: Callable[[ColumnSample], float]
-) -> Kind:
-    """Fill in each column's `role`, and the `reason` of those that are left out.
-
-    `repeats` gives the share of a column's cells, in the whole file, that were seen before.
-    """
-    filled = [sample for sample in found if sample.filled]
-    parts, label = log_parts(filled), _churn_label(filled)
-    # Orders are cancelled too; only a subscription is also active.
-    labelled = label is not None and (
-        not names.says(label.name, (*names.STANDING, *names.STATUS))
-        or "date" not in parts
-        or any(map(says_stayed, label.probe))
-    )
-    if kind is None and not labelled and _is_catalogue(filled, parts):
-        kind = "products"
-    kind = kind or ("transactions" if is_log(filled, parts, labelled, repeats) else "features")
-    if kind == "features":
-        _assign_features(filled, label or _leaving_date(filled))
-    elif kind == "transactions":
-        assign_log_roles(filled, parts)
-    else:
-        assign_product_roles(filled, is_catalogue=True)
-    for sample in found:
-        if sample.column.role == "ignored" and not sample.column.reason:
-            sample.column.reason = "not needed" if sample.filled else "empty"
-    return kind
-
-
-def _is_catalogue(found: list[ColumnSample], parts: Parts) -> bool:
-    if "order_id" in parts or best(found, (*names.CUSTOMER, *names.CONTACT, *names.SALE_DATE)):
-        return False
-    keys = ranked(found, names.PRODUCT)
-    if best(found, names.CATEGORY) and "unit_price" in parts:
-        keys += ranked(found, names.OWN_KEY)
-    return any(key.uniqueness > 0.7 for key in keys)
-
-
-def _churn_label(found: list[ColumnSample]) -> ColumnSample | None:
+def churn_label(found: list[ColumnSample]) -> ColumnSample | None:
     few = [
         e
         for e in found
@@ -96,7 +47,7 @@ def _spells_out_churn(sample: ColumnSample) -> bool:
     return len(values) <= 3 and sum(names.says(value, names.LEFT[:1]) for value in values) == 1
 
 
-def _customer(found: list[ColumnSample]) -> ColumnSample | None:
+def table_customer(found: list[ColumnSample]) -> ColumnSample | None:
     keys = [e for e in found if e.can_be_key and 2 * e.filled > len(e.cells)]
     named = ranked(keys, (*names.OWN_KEY, *names.CUSTOMER[2:]))
     whole = [e for e in keys if e.column.distinct > 0.98 * len(e.cells)]
@@ -119,21 +70,24 @@ def _customer(found: list[ColumnSample]) -> ColumnSample | None:
     return next(iter(candidates), None)
 
 
-def _assign_features(found: list[ColumnSample], label: ColumnSample | None) -> None:
-    customer = _customer(found)
-    for sample in found:
-        column = sample.column
-        if sample is customer:
-            column.role = "customer_id"
-        elif sample is label:
-            column.role = "churn"
-        else:
-            column.reason = _why_not_a_feature(sample)
-            column.role = "ignored" if column.reason else "feature"
+def assign_table_roles(found: list[ColumnSample], label: ColumnSample | None) -> None:
+    customer, label = table_customer(found), label or _leaving_date(found)
+    if label:
+        label.column.role = "churn"
+    if customer:
+        customer.column.role = "customer_id"
+    assign_features([sample for sample in found if sample not in (customer, label)])
     features = [sample for sample in found if sample.column.role == "feature"]
     revenues = ranked(features, names.RECURRING_REVENUE, "number")
     if len(revenues) == 1:
         revenues[0].column.role = "value"
+
+
+def assign_features(found: list[ColumnSample]) -> None:
+    """Make each a feature, or give the reason why it is none."""
+    for sample in found:
+        sample.column.reason = _why_not_a_feature(sample)
+        sample.column.role = "ignored" if sample.column.reason else "feature"
 
 
 def _why_not_a_feature(sample: ColumnSample) -> str | None:

@@ -19,6 +19,7 @@ _LEFT = re.compile(
 _STAYED = re.compile(r"\b(active|retained|stay(ed)?|existing|current|renewed|loyal)\b")
 _NEGATION = re.compile(r"\b(no|not|non|never|nicht|nao|didn t)\b")
 NEVER = re.compile(r"\b(9999|2999|0001|1900)\b")
+_NEVER_BEGAN = re.compile(r"incomplete|trial")
 _NOT_YET = re.compile(r"\b(risk|pending|likely|may|will|won)\b")
 
 
@@ -44,6 +45,18 @@ def churned_value(column: Column, cells: pl.Series, positive: GivenPositive | No
         spelt = sorted({_one_value(column, cells, value) for value in positive})
         return spelt if len(spelt) > 1 else spelt[0]
     return _one_value(column, cells, positive)
+
+
+def means_left(column: Column, cells: pl.Series) -> Positive | None:
+    """The values of a subscription's status that mean "left", if the column itself shows them."""
+    statuses = categories(cells).drop_nulls().unique().cast(pl.String).sort().to_list()
+    left = [it for it in statuses if says_left(it) and not names.mentions(it, _NEVER_BEGAN)]
+    if column.type == "category" and 0 < len(left) <= MAX_LABELS:
+        return left if len(left) > 1 else left[0]
+    try:
+        return churned_value(column, cells, None)
+    except InvalidInput:
+        return "Churned" if any(map(says_stayed, statuses)) else None
 
 
 def _one_value(column: Column, cells: pl.Series, positive: str | bool | int | None) -> str:

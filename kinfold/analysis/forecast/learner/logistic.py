@@ -50,8 +50,12 @@ def fit_tables(
     outcome: Floats,
     folds: NDArray[np.uint8],
     n_folds: int,
+    repeats: float = 1,
 ) -> tuple[Floats, Floats]:
-    """Per fold, fitted on the others: the intercept, and the term of each bin of each column."""
+    """Per fold, fitted on the others: the intercept, and the term of each bin of each column.
+
+    Rows that show the same customers `repeats` times each hold less evidence than their number.
+    """
     bases = [
         _basis(
             values[:, column], bins[:, column], categorical[column], _MOST_TERMS // bins.shape[1]
@@ -62,7 +66,7 @@ def fit_tables(
     rows = slice(0, None, 1 + len(bins) // max(_MOST_CELLS // terms, 20_000))
     blocks = [basis[bins[rows, column]] for column, basis in enumerate(bases)]
     design = np.hstack([np.ones((len(blocks[0]), 1)), *blocks])
-    ridge = np.r_[1e-2, np.full(terms - 1, _RIDGE)]
+    ridge = np.r_[1e-2, np.full(terms - 1, _RIDGE * repeats)]
     splits = np.cumsum([1] + [basis.shape[1] for basis in bases[:-1]])
 
     intercepts, tables = np.empty(n_folds), np.empty((n_folds, len(bases), BINS))

@@ -5,6 +5,7 @@ rows get equal risks, row order plays no part, and scoring a fitted customer rep
 """
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,8 @@ class RiskModel:
     linear: NDArray[np.float32]  # (fold, column, bin)
     trees: BoostedTrees
     curve: Floats  # calibrates the log odds
+    averages_folds: bool = False  # for rows whose outcome no fold can have seen
+    gives_probabilities: ClassVar[bool] = True
 
     def predict(self, values: Values) -> Floats:
         """The chance that each row leaves."""
@@ -58,10 +61,24 @@ class RiskModel:
         return risks, effects
 
     def _score(self, values: Values, effects: NDArray[np.float32]) -> Floats:
-        folds = _fold(hash_rows(values, self.seed))
+        bins = to_bins(values, self.edges)
+        if not self.averages_folds:
+            return _chance(
+                self._log_odds(bins, _fold(hash_rows(values, self.seed)), effects), self.curve
+            )
+        log_odds, part = np.zeros(len(bins)), np.empty_like(effects)
+        effects[:] = 0
+        for fold in range(FOLDS):
+            log_odds += self._log_odds(bins, np.full(len(bins), fold, np.uint8), part) / FOLDS
+            effects += part / FOLDS
+        return _chance(log_odds, self.curve)
+
+    def _log_odds(
+        self, bins: NDArray[np.uint8], folds: NDArray[np.uint8], effects: NDArray[np.float32]
+    ) -> Floats:
         log_odds, trees = self.intercepts[folds], self.trees
         add_effects(
-            to_bins(values, self.edges),
+            bins,
             folds,
             self.linear,
             trees.ranks,
@@ -71,7 +88,7 @@ class RiskModel:
             log_odds,
             effects,
         )
-        return _chance(log_odds, self.curve)
+        return log_odds
 
 
 @dataclass(frozen=True)
@@ -94,7 +111,7 @@ def fit_risk(
     """Fit on the rows whose outcome (1 left, 0 stayed) is not NaN.
 
     Where a customer has several rows, `owners` numbers the customers, and each stays in one fold.
-    Such a model is for later rows only: the fold that scores a fitted row may have seen it.
+    Such a model is for later rows only, and gives them the mean of all its folds.
     """
     rows, hashes = training_rows(values, outcome, seed, most_rows)
     # Thinning the common class multiplies the odds by a known factor, which is taken out again.
@@ -104,7 +121,8 @@ def fit_risk(
     edges = fit_edges(sample)
     bins = to_bins(sample, edges)
 
-    intercepts, tables = fit_tables(sample, bins, categorical, left, folds, FOLDS)
+    repeats = 1 if owners is None else len(rows) / len(np.unique(owners[rows]))
+    intercepts, tables = fit_tables(sample, bins, categorical, left, folds, FOLDS, repeats)
     linear = intercepts[folds]
     for column in range(bins.shape[1]):
         linear += tables[folds, column, bins[:, column]]
@@ -121,6 +139,7 @@ def fit_risk(
         (linear_weight * tables).astype(np.float32),
         replace(trees, steps=(tree_weight * trees.steps).astype(np.float32)),
         curve,
+        averages_folds=owners is not None,
     )
     return RiskFit(model, rows, _chance(design @ weights, curve))
 

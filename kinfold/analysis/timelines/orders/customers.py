@@ -12,12 +12,13 @@ from kinfold.analysis.assignments import Columns
 from kinfold.analysis.describe.baskets import Baskets
 from kinfold.analysis.describe.conditions import draw_sample
 from kinfold.analysis.describe.habits import habit_conditions, habit_scales
+from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Values
-from kinfold.analysis.forecast.backtest import backtest, choose_horizon
+from kinfold.analysis.forecast.backtest import backtest, tested_customers
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import check_as_of
-from kinfold.analysis.results import RiskKind
+from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
 from kinfold.analysis.timelines.orders.as_of import bought_by, until
@@ -28,6 +29,7 @@ from kinfold.analysis.timelines.orders.scorer import (
     order_subjects,
     watched_habits,
 )
+from kinfold.analysis.timelines.orders.timelines import OrderTimelines, choose_horizon
 from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels
 from kinfold.cluster.purtree.trees import name_keys
 from kinfold.notices import Notice
@@ -36,7 +38,6 @@ from kinfold.tables.prepare.prepared import Purchases
 from kinfold.tables.prepare.purchases import prepare_purchases
 from kinfold.tables.values.dates import day_number, to_date
 
-_TESTED_CUSTOMERS = 200_000
 _NO_DATES = Notice(
     code="no_churn_evidence",
     detail="This log has no dates, so nothing shows who has stopped buying: there are no risks "
@@ -63,6 +64,10 @@ class Shoppers:
     undecided: None = None
 
     @property
+    def shape(self) -> Shape:
+        return "orders"
+
+    @property
     def ids(self) -> pl.Series:
         return self.purchases.ids
 
@@ -80,9 +85,7 @@ class Shoppers:
     def forecast(self) -> Forecast:
         if self.options.columns.date is None:
             return Forecast(RiskKind.NONE, notices=[_NO_DATES])
-        learnt = backtest(
-            self.history, self._tested, self.last_day, self.horizon, self.options.seed
-        )
+        learnt = backtest(self._timelines, self._tested, self.options.seed)
         return replace(learnt, risk=learnt.model.predict(self.activity) if learnt.model else None)
 
     def steering(self, forecast: Callable[[], Forecast]) -> None:
@@ -116,6 +119,20 @@ class Shoppers:
                 return then, self.history.stayed_away(cut, self.horizon, customers[active])
         return labels[:0], np.empty(0)
 
+    def durations(self) -> Durations | None:
+        """From the first purchase until the first silence has lasted a whole horizon."""
+        if self.options.columns.date is None:
+            return None
+        customers, first, lapsed_on = self.history.first_lapses(self.horizon)
+        durations = np.minimum(lapsed_on, self.last_day) - first
+        return Durations(customers, durations, lapsed_on <= self.last_day, 0 * durations)
+
+    def left_within(self, day: int, horizon: int) -> pl.DataFrame | None:
+        if not self._timelines.first_day <= day <= self.last_day - horizon:
+            return None
+        left = self.history.stayed_away(day, horizon, np.arange(len(self.ids)))
+        return pl.DataFrame({"customer_id": self.ids, "left": left})
+
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         sample, purchases = draw_sample(labels, self.hashes), self.purchases
         scales = habit_scales(self.measures, self.activity[sample.rows])
@@ -127,8 +144,13 @@ class Shoppers:
 
     @cached_property
     def _tested(self) -> Indices:
-        """The customers of the back-test, in random order."""
-        return np.argsort(self.hashes)[:_TESTED_CUSTOMERS]
+        return tested_customers(self.hashes)
+
+    @cached_property
+    def _timelines(self) -> OrderTimelines:
+        return OrderTimelines(
+            self.history, int(self.history.days.min()), self.last_day, self.horizon
+        )
 
 
 def read_shoppers(inputs: Inputs, options: Options, known: Vocabulary) -> CustomerBase:

@@ -79,6 +79,17 @@ class OrderHistory:
         amounts[self.keys[last] >> _DAY_BITS] = self.spend[last] / self.lines[last] / _PARTS
         return amounts
 
+    def first_lapses(self, horizon: int) -> tuple[Integers, Integers, Integers]:
+        """The buyers, their first days, and the day on which each is first silent for `horizon`."""
+        keys, days = self.purchase_keys, self.days
+        firsts = np.flatnonzero(np.diff(keys >> _DAY_BITS, prepend=-1))
+        lasts = np.flatnonzero(np.diff(keys, append=np.iinfo(np.int64).max) > horizon)
+        return (
+            keys[firsts] >> _DAY_BITS,
+            days[firsts],
+            days[lasts[lasts.searchsorted(firsts)]] + horizon,
+        )
+
     def gaps(self) -> tuple[Integers, Floats]:
         """The days between purchases, and weights that make every repeat buyer count once."""
         owners = self.purchase_keys >> _DAY_BITS

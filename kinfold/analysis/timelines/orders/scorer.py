@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from kinfold.analysis.assignments import Columns, money, statuses
+from kinfold.analysis.assignments import Columns, choice, money
 from kinfold.analysis.describe.wording import number
 from kinfold.analysis.features import Encoder, Feature, Values, thinned
 from kinfold.analysis.forecast.contract import Predictor
@@ -87,10 +87,12 @@ def order_columns(
     recency, value = activity[:, COLUMN["recency"]], None
     if "spend" in measures:
         value = money(np.maximum(activity[:, COLUMN["spend"]], 0, dtype=np.float64))
+    is_active = recency < horizon
     return {
         "churn_risk": None if risk is None else np.where(np.isnan(recency), np.nan, risk),
-        "status": statuses(~(recency < horizon), "lapsed"),
+        "status": choice("status", {"active": is_active}, "lapsed"),
         "value": value,
+        "value_at_risk": None if risk is None or value is None else money(risk * value * is_active),
     }
 
 

@@ -14,9 +14,9 @@ from kinfold.analysis.features import Encoder, Values, fit_encoder
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.forecast.labels import learn_from_labels, screen_columns, too_few_outcomes
 from kinfold.analysis.forecast.leaks import ColumnRule
-from kinfold.analysis.forecast.signals import rank_by_signals
+from kinfold.analysis.forecast.signals import rank_by_signals, unused_signals
 from kinfold.analysis.options import Options
-from kinfold.analysis.results import RiskKind
+from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
 from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer, snapshot_columns
@@ -31,7 +31,8 @@ _NO_EVIDENCE = Notice(
     code="no_churn_evidence",
     detail="Nothing in this table says who leaves, so there are no risks and every verdict is "
     "unknown. Send a column that marks churned customers (columns.churn), or a log of purchases "
-    'with dates, or name the columns that warn of churn: churn.signals = {"tenure": "low"}.',
+    "with dates; or send each month's export to one series; "
+    'or name the columns that warn of churn: churn.signals = {"tenure": "low"}.',
 )
 
 
@@ -45,6 +46,10 @@ class Snapshot:
     left: Floats  # 1, 0, or NaN where the churn column does not say
     rules: list[ColumnRule] | None  # one for each feature, if the churn column can be learnt
     notices: list[Notice]
+
+    @property
+    def shape(self) -> Shape:
+        return "snapshot"
 
     @property
     def ids(self) -> pl.Series:
@@ -66,7 +71,7 @@ class Snapshot:
         column, signals = options.columns.churn, options.churn.signals
         if column and self.rules:
             learnt = learn_from_labels(self.rules, values, self.left, column, options.seed)
-            return replace(learnt, notices=_unused_signals(options) + learnt.notices)
+            return replace(learnt, notices=unused_signals(options) + learnt.notices)
         obstacles = [it] if column and (it := too_few_outcomes(self.left, column)) else []
         if signals:
             ranked = rank_by_signals(self.subjects.encoder, values, signals)
@@ -82,7 +87,7 @@ class Snapshot:
         return SnapshotScorer(encoder, segmenter, forecast.model, encoder.own_day())
 
     def columns(self, forecast: Forecast) -> Columns:
-        return snapshot_columns(self.rows, forecast.risk)
+        return snapshot_columns(self.rows, forecast.risk, forecast.kind.is_probability)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast
@@ -91,6 +96,12 @@ class Snapshot:
         if forecast.kind is RiskKind.RANK and forecast.risk is not None:
             return labels, forecast.risk
         return labels, self.left
+
+    def durations(self) -> None:
+        return None
+
+    def left_within(self, day: int, horizon: int) -> pl.DataFrame | None:
+        return None
 
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         features, values = self.subjects.encoder.features, self.subjects.values
@@ -117,10 +128,3 @@ def read_snapshot(inputs: Inputs, options: Options, known: Vocabulary) -> Custom
             options = options.excluding(notices[0].columns)
             encoder, values = Encoder(tuple(rule.feature for rule in rules)), values.take(kept, 1)
     return Snapshot(options, rows, Subjects(encoder, values), left, rules, rows.notices + notices)
-
-
-def _unused_signals(options: Options) -> list[Notice]:
-    if not options.churn.signals:
-        return []
-    detail = f"churn.signals was not used, since {options.columns.churn!r} shows who really left."
-    return [Notice(code="signals_unused", detail=detail, columns=list(options.churn.signals))]

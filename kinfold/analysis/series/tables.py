@@ -1,17 +1,16 @@
-"""Continuing a series of snapshots, whose columns may be renamed, lost or added."""
+"""Continuing a series of tables, whose columns may be renamed, lost or added."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from kinfold.analysis.features import Encoder, column_identity
-from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.segments.contract import Subjects
-from kinfold.analysis.series.comparison import EarlierRun
+from kinfold.analysis.series.comparison import SeriesState
 from kinfold.analysis.series.continuation import Continuation
+from kinfold.analysis.series.exports import with_earlier_exports
 from kinfold.analysis.series.options import resolve_next
 from kinfold.analysis.series.renamings import encoded_parts, follow_renamings, series_options
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
@@ -21,16 +20,9 @@ from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
 
 
-class SnapshotContinuation(Continuation):
-    def __init__(
-        self,
-        inputs: Inputs,
-        asked: Options,
-        first_key: int,
-        previous: Model,
-        runs: Sequence[EarlierRun],
-    ) -> None:
-        super().__init__(inputs, asked, first_key, previous, runs)
+class TableContinuation(Continuation):
+    def __init__(self, inputs: Inputs, asked: Options, series: SeriesState) -> None:
+        super().__init__(inputs, asked, series)
         self.previous, self._renamed = follow_renamings(self.previous, inputs.main, self.options)
         if self._renamed:  # inherited choices may name a renamed column
             self.options = resolve_next(inputs, asked, series_options(self.previous))
@@ -41,9 +33,8 @@ class SnapshotContinuation(Continuation):
         encoder = _remembering(customers.subjects.encoder, self._encoder)
         subjects = replace(customers.subjects, encoder=encoder)
         lost = self._lost_columns(encoder, customers.options)
-        return replace(cast(Snapshot, customers), subjects=subjects).with_notices(
-            self._renamed + lost
-        )
+        aligned: CustomerBase = replace(cast(Any, customers), subjects=subjects)
+        return aligned.with_notices(self._renamed + lost)
 
     def earlier_labels(self, customers: CustomerBase) -> Labels:
         """A column that today's table lacks, or has with another type, is blank."""
@@ -66,6 +57,12 @@ class SnapshotContinuation(Continuation):
             "job before."
         )
         return [Notice(code="columns_lost", detail=detail, columns=lost)]
+
+
+class SnapshotContinuation(TableContinuation):
+    def align(self, customers: CustomerBase) -> CustomerBase:
+        aligned, series = cast(Snapshot, super().align(customers)), self._series
+        return with_earlier_exports(aligned, self._inputs.main, series.runs, series.today)
 
 
 def _remembering(encoder: Encoder, previous: Encoder) -> Encoder:

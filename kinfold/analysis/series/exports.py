@@ -1,0 +1,160 @@
+"""A series of tables with no churn column has a history all the same: its earlier exports."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from itertools import islice
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from kinfold.analysis.features import Encoder
+from kinfold.analysis.series.comparison import EarlierRun
+from kinfold.analysis.timelines.exports.customers import CurrentCustomers
+from kinfold.analysis.timelines.exports.timelines import Export, ExportTimelines
+from kinfold.analysis.timelines.snapshot.customers import Snapshot
+from kinfold.cluster.landmarks import Hashes
+from kinfold.cluster.purtree.trees import name_keys
+from kinfold.errors import InvalidInput
+from kinfold.notices import Notice
+from kinfold.tables.prepare.matched import OtherTable
+from kinfold.tables.roles import names
+from kinfold.tables.table import Table
+from kinfold.tables.values.billing import shown_cycles, unit_of
+from kinfold.tables.values.cells import text
+from kinfold.tables.values.dates import day_number, to_date
+from kinfold.tables.values.flow import flow_end
+from kinfold.tables.values.typed import load
+
+_MOST_EXPORTS = 13
+_FOLLOWED = 100_000
+_LEAST_GAP = 7  # days; an export that comes sooner replaces the one before
+_NO_DAYS = Notice(
+    code="export_days_needed",
+    detail="Customers who are missing from the next export have left, but nothing shows how far "
+    "apart this series' exports are. Set churn.as_of to each export's day to get risks.",
+)
+
+
+@dataclass(frozen=True)
+class _Upload:
+    """The followed customers of one run's table."""
+
+    as_of: date | None
+    made_on: date
+    ids: pl.Series
+    features: pl.DataFrame
+
+    @cached_property
+    def hashes(self) -> Hashes:
+        return name_keys(self.ids)
+
+    def latest(self, name: str) -> int | None:
+        days = self.features[name].drop_nulls().cast(pl.Int32).to_numpy()
+        return flow_end(days) if len(days) else None
+
+
+def with_earlier_exports(
+    customers: Snapshot, table: Table, runs: Sequence[EarlierRun], made_on: date
+) -> Snapshot:
+    """The customers with a history, if earlier exports show who left within a horizon."""
+    options, encoder = customers.options, customers.subjects.encoder
+    if options.columns.churn or options.churn.signals:
+        return customers
+    # The same customers are followed through all the exports, chosen by their ids.
+    most = np.uint64(min(_FOLLOWED / len(customers.ids), 0.999999) * 2**64)
+    most = most if len(customers.ids) > _FOLLOWED else np.uint64(2**64 - 1)
+    rows = name_keys(customers.ids) <= most
+    features = customers.rows.features.filter(rows)
+    today = _Upload(options.churn.as_of, made_on, customers.ids.filter(rows), features)
+    earlier = list(islice(_earlier_uploads(runs, table, features.schema, most), _MOST_EXPORTS))
+    exports = _dated(today, earlier, encoder)
+    if len(exports) < 2:
+        has_leavers = any(not np.isin(it.hashes, today.hashes).all() for it in earlier[:1])
+        return customers.with_notices([_NO_DAYS] * has_leavers)
+
+    gap = float(np.median(np.diff([export.day for export in exports])))
+    usual = np.nan_to_num(shown_cycles(np.array([gap])), nan=gap)[0]
+    horizon = options.churn.horizon_days or int(usual if usual < 28 else usual // 30 * 30 or 30)
+    timelines = ExportTimelines(exports, encoder.features, horizon)
+    customers = customers.with_notices(_partial_notices(timelines))
+    if not timelines.cut_offs:
+        return customers
+    dated = options.dated(to_date(exports[-1].day), horizon)
+    return CurrentCustomers(**vars(replace(customers, options=dated)), timelines=timelines)
+
+
+def _earlier_uploads(
+    runs: Sequence[EarlierRun], today: Table, schema: pl.Schema, most: np.uint64
+) -> Iterator[_Upload]:
+    """Newest first, of those that are still stored. A column that one lacks is blank."""
+    fitted = {column.name: column for column in today.profile.columns}
+    for run in runs:
+        if run.options.columns.churn or run.shape not in ("snapshot", "exports"):
+            return
+        if (table := run.read_table()) is None or run.options.columns.customer_id is None:
+            continue
+        ids, source = text(table.cells(run.options.columns.customer_id)), OtherTable(table, fitted)
+        rows = ids.is_not_null().to_numpy() & (name_keys(ids.fill_null("")) <= most)
+        columns = {}
+        for name, dtype in schema.items():
+            try:
+                columns[name] = load(source, name).filter(rows)
+            except InvalidInput:
+                columns[name] = pl.Series(dtype=dtype).clear(int(rows.sum()))
+        yield _Upload(run.options.churn.as_of, run.made_on, ids.filter(rows), pl.DataFrame(columns))
+
+
+def _dated(today: _Upload, earlier: list[_Upload], encoder: Encoder) -> list[Export]:
+    """Oldest first, each with its dates counted back from its own day."""
+    uploads, ages = [today], [0]
+    for upload in earlier:
+        is_same = np.array_equal(np.sort(upload.hashes), np.sort(uploads[-1].hashes))
+        if len(upload.ids) and not is_same and (gap := _days_between(upload, uploads[-1])):
+            uploads.append(upload)
+            ages.append(ages[-1] + gap)
+    day = day_number(today.as_of or today.made_on)
+    if (
+        not today.as_of
+        and len(uploads) > 1
+        and (today.made_on - uploads[1].made_on).days < _LEAST_GAP
+    ):
+        day = encoder.own_day()  # exports of past months, sent together
+    return [
+        Export(day - age, it.ids, it.hashes, encoder.later_by(-age).encode(it.features)[0])
+        for it, age in zip(uploads[::-1], ages[::-1], strict=True)
+    ]
+
+
+def _days_between(before: _Upload, after: _Upload) -> int | None:
+    """By the days given or of sending, the latest signup or login, or the growth in tenure."""
+
+    def gaps() -> Iterator[float]:
+        if before.as_of and after.as_of:
+            yield (after.as_of - before.as_of).days
+        yield (after.made_on - before.made_on).days
+        for name, dtype in after.features.schema.items():
+            is_recent = names.says(name, names.START) or names.mentions(name, names.ACTIVITY_WORDS)
+            if dtype == pl.Date and is_recent and (then := before.latest(name)):
+                yield (after.latest(name) or then) - then
+        _, first, second = np.intersect1d(before.hashes, after.hashes, return_indices=True)
+        for name, dtype in after.features.schema.items():
+            if dtype.is_float() and names.mentions(name, names.TENURE_WORDS):
+                growth = after.features[name][second] - before.features[name][first]
+                yield cast(float, growth.median() or 0) * unit_of(name)
+
+    return next((round(gap) for gap in gaps() if gap >= _LEAST_GAP), None)
+
+
+def _partial_notices(timelines: ExportTimelines) -> list[Notice]:
+    if not timelines.is_partial[-1]:
+        return []
+    share = timelines.exports[-2].missing_from(timelines.exports[-1]).mean()
+    detail = (
+        f"This export lacks {share:.0%} of the customers in the one before, in a way that churn "
+        "does not explain, so they are not counted as having left. If it is a partial export, "
+        "delete this job and send the whole one."
+    )
+    return [Notice(code="partial_export", detail=detail)]

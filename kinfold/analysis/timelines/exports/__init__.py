@@ -1,0 +1,1 @@
+"""A series of exports of current customers: whoever is missing from the next has left."""

@@ -1,0 +1,176 @@
+"""From a subscription file to its customers on the job's day."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from kinfold.analysis.features import Encoder, fit_encoder
+from kinfold.analysis.forecast.signals import unused_signals
+from kinfold.analysis.options import Options
+from kinfold.analysis.segments.contract import Subjects
+from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
+from kinfold.analysis.timelines.subscriptions import traits as screening
+from kinfold.analysis.timelines.subscriptions.customers import Subscribers
+from kinfold.analysis.timelines.subscriptions.forms import Ledger, open_ledger
+from kinfold.analysis.timelines.subscriptions.measures import (
+    BILLING,
+    MEASURES,
+    REVENUE,
+    SIGNUP,
+    STANDING,
+    Layout,
+    measure,
+    standing_features,
+)
+from kinfold.analysis.timelines.subscriptions.outlook import Outlook
+from kinfold.analysis.timelines.subscriptions.scorer import history_of, outlook_of
+from kinfold.analysis.timelines.subscriptions.timelines import SubscriptionTimelines, Window
+from kinfold.cluster.purtree.trees import name_keys
+from kinfold.errors import InvalidInput
+from kinfold.notices import Notice
+from kinfold.tables.inputs import Inputs
+from kinfold.tables.prepare.subscriptions import read_subscriptions
+from kinfold.tables.roles.names import comparable
+from kinfold.tables.roles.resolve import trait_columns
+from kinfold.tables.values.dates import to_date
+
+DEFAULT_HORIZON = 90
+_NO_LEVELS = np.empty((0, 2))
+
+
+def read_subscribers(inputs: Inputs, options: Options, known: Vocabulary) -> CustomerBase:
+    """Read the rows up to the job's day, and leave out the columns that were written later."""
+    names = [
+        it.name for it in trait_columns(inputs.main, options.columns) if it.name not in MEASURES
+    ]
+    names.sort(key=comparable)  # so that the order of the columns decides nothing
+    ledger = open_ledger(
+        read_subscriptions(inputs.main, options.columns, options.churn.label, names), options
+    )
+    rows, billing, hashes = ledger.rows, ledger.billing, name_keys(ledger.rows.ids)
+    known_until = ledger.last_day if billing.is_prepaid else ledger.as_of
+
+    vouched = options.columns.include
+    later = [it for it in screening.later_dates(rows, billing.is_prepaid) if it not in vouched]
+    usable = [it for it in rows.traits if it.name not in (*later, billing.tenure_column)]
+    encoder = fit_encoder(pl.DataFrame(usable), known.encoder)
+    traits, _ = encoder.encode(rows.traits)
+    window = Window(history_of(rows, billing, known_until, traits, _NO_LEVELS), ledger.last_day)
+    found = screening.later_columns(rows, encoder, traits, window, hashes, options.columns)
+    later += [it for it in found if it not in (*vouched, *options.columns.exclude)]
+    kept = [at for at, feature in enumerate(encoder.features) if feature.name not in later]
+    encoder, traits = Encoder(tuple(encoder.features[at] for at in kept)), traits.take(kept, axis=1)
+
+    if len(common := screening.common_levels(rows, encoder, traits)):
+        window = replace(window, history=history_of(rows, billing, known_until, traits, common))
+    history, horizon = window.history, _horizon(options, window)
+    options = options.excluding(later).dated(to_date(ledger.as_of), horizon)
+    outlook = outlook_of(history, known_until, ledger.as_of, horizon, options)
+    measures = measure(history, outlook.state, np.arange(len(rows.ids)), ledger.as_of, horizon)
+    layout, traits = _layout(encoder, measures, ledger, options), traits[history.order]
+    values = layout.matrix(traits[outlook.state.main], measures)
+    return Subscribers(
+        options=options,
+        ids=rows.ids,
+        hashes=hashes,
+        timelines=SubscriptionTimelines(window, layout, traits, horizon),
+        outlook=outlook,
+        values=values,
+        subjects=Subjects(layout.encoder, layout.subjects_of(values)),
+        common_levels=common,
+        notices=rows.notices
+        + unused_signals(options)
+        + screening.later_notice(later)
+        + _notices(ledger, window, outlook),
+    )
+
+
+def _layout(
+    traits: Encoder, measures: dict[str, np.ndarray], ledger: Ledger, options: Options
+) -> Layout:
+    """With the measures that differ between customers, and that rest on no column left out."""
+    columns, barred = options.columns, set[str]()
+    if {columns.value, columns.amount, columns.unit_price} & set(columns.exclude):
+        barred |= {REVENUE, "revenue change"}
+    if columns.interval in columns.exclude and not ledger.billing.is_prepaid:
+        barred |= {BILLING, "days to renewal", "renewals in the horizon"}
+        barred |= set() if columns.value else {REVENUE, "revenue change"}
+    if ledger.billing.form == "status":  # nothing that changed since signup has a date
+        barred |= set(MEASURES) - set(STANDING)
+
+    def differs(name: str) -> bool:
+        values = np.nan_to_num(measures[name], nan=-1)
+        return bool(values.min() < values.max())
+
+    used = [it for it in MEASURES if it == SIGNUP or (it not in barred and differs(it))]
+    standing = tuple(it for name, it in standing_features(ledger.as_of).items() if name in used)
+    return Layout(
+        Encoder(traits.features + standing), tuple(it for it in used if it not in STANDING)
+    )
+
+
+def _horizon(options: Options, window: Window) -> int:
+    """As asked; or 90 days, or less where the history is too short to test that."""
+    billing, asked = window.history.billing, options.churn.horizon_days
+    if billing.form != "panel":
+        choices = [DEFAULT_HORIZON, 60, 30]
+    else:
+        step = billing.step
+        if asked and (
+            asked < step / 2 or abs(asked - round(asked / step) * step) > max(5, step / 20)
+        ):
+            raise InvalidInput(
+                "invalid_horizon",
+                f"This file has a row every {step:.0f} days, so churn.horizon_days must be a "
+                f"multiple of that, such as {round(step)} or {3 * round(step)}.",
+            )
+        choices = [it for it in (DEFAULT_HORIZON, 60, 30) if it >= 0.9 * step] or [round(step)]
+    room = (window.last_day - window.first_day) / 2 - billing.wait - 14 * (billing.form != "panel")
+    if billing.form == "status":
+        return asked or DEFAULT_HORIZON
+    return asked or next((days for days in choices if days <= room + 2), choices[0])
+
+
+def _notices(ledger: Ledger, window: Window, outlook: Outlook) -> list[Notice]:
+    """How the rows were read, where a billing team might have expected otherwise."""
+    history, day = outlook.history, to_date(ledger.as_of)
+    undated = outlook.has_left & ~outlook.state.has_paid & (ledger.billing.form == "spells")
+    counted = {
+        "scheduled_cancellations": (
+            outlook.gave_notice,
+            f"have cancelled, but pay until after {day}. They are active and `cancelling`. If the "
+            "file was exported later than that, set churn.as_of to its day.",
+        ),
+        "on_trial": (
+            outlook.is_active & ~outlook.is_paying,
+            "are on a trial or pay nothing. They are active, and count in no churn rate.",
+        ),
+        "never_started": (
+            ~outlook.is_active & ~outlook.has_left,
+            "never paid. They are `lapsed`, and do not count as churned.",
+        ),
+        "no_end_date": (
+            undated,
+            "have left, but have no end date. The risks are learnt without them, and so are a "
+            "little low. Fill their dates in.",
+        ),
+    }
+    notices = [
+        Notice(code=code, detail=f"{count:,} of the customers {detail}", count=count)
+        for code, (concerned, detail) in counted.items()
+        if (count := int(concerned.sum()))
+    ]
+    if window.first_day > history.spans.begin[history.spans.is_paid].min(initial=ledger.as_of):
+        detail = (
+            f"Hardly anyone in the file left before {to_date(window.first_day + 1)}, so earlier "
+            "leavers seem to be missing. Only the time since then is learnt from."
+        )
+        notices.append(Notice(code="early_leavers_missing", detail=detail))
+    if name := ledger.tenure_used:
+        detail = (
+            f"No column says when customers left, so that day is taken from {name!r}. For exact "
+            "rates, send the date (columns.end)."
+        )
+        notices.append(Notice(code="end_from_tenure", detail=detail, columns=[name]))
+    return notices

@@ -1,0 +1,148 @@
+"""The customers of a subscription business. Their risk is back-tested on the file's own past."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from kinfold.analysis.assignments import Columns
+from kinfold.analysis.describe.conditions import draw_sample, table_conditions
+from kinfold.analysis.describe.retention import Durations
+from kinfold.analysis.features import Values
+from kinfold.analysis.forecast.backtest import backtest, tested_customers
+from kinfold.analysis.forecast.contract import Forecast, Predictor
+from kinfold.analysis.forecast.exposure import allow_for_exposure
+from kinfold.analysis.options import Options
+from kinfold.analysis.results import RiskKind, Shape
+from kinfold.analysis.segments.contract import Segmenter, Subjects
+from kinfold.analysis.timelines.contract import TraitCandidates
+from kinfold.analysis.timelines.subscriptions.measures import SIGNUP, Renewals
+from kinfold.analysis.timelines.subscriptions.outlook import Adjustments, Outlook
+from kinfold.analysis.timelines.subscriptions.scorer import SubscriptionScorer, watched_traits
+from kinfold.analysis.timelines.subscriptions.timelines import SubscriptionTimelines
+from kinfold.cluster.landmarks import Floats, Hashes, Labels
+from kinfold.notices import Notice
+from kinfold.tables.values.dates import day_number
+
+
+@dataclass(frozen=True)
+class Subscribers:
+    """A `CustomerBase` of spells, periods or a panel."""
+
+    options: Options
+    ids: pl.Series
+    hashes: Hashes  # of the ids
+    timelines: SubscriptionTimelines
+    outlook: Outlook
+    values: Values  # for the risk, on the job's day
+    subjects: Subjects
+    common_levels: Floats
+    notices: list[Notice]
+    undecided: None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self.outlook.history.billing.form
+
+    @cached_property
+    def watched(self) -> dict[str, Values]:
+        return watched_traits(self.subjects)
+
+    def with_notices(self, notices: list[Notice]) -> Self:
+        return replace(self, notices=self.notices + notices)
+
+    def forecast(self) -> Forecast:
+        outlook, layout, seed = self.outlook, self.timelines.layout, self.options.seed
+        if self.shape == "status":
+            known = outlook.is_paying | outlook.has_left
+            learnt = allow_for_exposure(
+                layout.features,
+                self.values[known],
+                layout.column[SIGNUP],
+                outlook.has_left[known].astype(np.float64),
+                outlook.horizon,
+                seed,
+            )
+        else:
+            learnt = backtest(self.timelines, tested_customers(self.hashes), seed)
+        if learnt.model is None:
+            return learnt
+        modelled = learnt.model.predict(self.values)
+        adjustments = outlook.learn_adjustments(modelled)
+        return replace(learnt, risk=outlook.risks(modelled, adjustments), adjustments=adjustments)
+
+    def steering(self, forecast: Callable[[], Forecast]) -> Floats | None:
+        learnt = forecast()
+        return self._usual_risk(learnt.model) if learnt.model and learnt.has_signal else None
+
+    def scorer(self, segmenter: Segmenter, forecast: Forecast) -> SubscriptionScorer:
+        outlook = self.outlook
+        return SubscriptionScorer(
+            encoder=self.subjects.encoder,
+            timing=self.timelines.layout.timing,
+            segmenter=segmenter,
+            risk=forecast.model,
+            billing=outlook.history.billing,
+            common_levels=self.common_levels,
+            adjustments=forecast.adjustments or Adjustments(),
+            as_of=outlook.day,
+            last_day=outlook.known,
+            horizon=outlook.horizon,
+        )
+
+    def columns(self, forecast: Forecast) -> Columns:
+        return self.outlook.columns(forecast.risk)
+
+    def outcomes(
+        self, segmenter: Segmenter, labels: Labels, forecast: Forecast
+    ) -> tuple[Labels, Floats]:
+        """Those who were paying on the tested cut-offs, placed as they stood then."""
+        if forecast.kind is RiskKind.FROM_EXPOSURE and forecast.risk is not None:
+            return labels, np.where(self.outlook.is_paying, forecast.risk, np.nan)
+        placed, left = [labels[:0]], [np.empty(0)]
+        customers, layout = np.sort(tested_customers(self.hashes)), self.timelines.layout
+        for day in forecast.backtest.tested_cut_offs if forecast.backtest else ():
+            cases = self.timelines.cases(day_number(day), customers)
+            then = Subjects(self.subjects.encoder, layout.subjects_of(cases.values))
+            placed.append(segmenter.place(then)[0])
+            left.append(cases.left)
+        return np.concatenate(placed), np.concatenate(left)
+
+    def durations(self) -> Durations | None:
+        return None if self.shape == "status" else self.timelines.window.durations()
+
+    def left_within(self, day: int, horizon: int) -> pl.DataFrame | None:
+        if self.shape == "status":
+            return None
+        left = self.timelines.window.left(day, horizon, np.arange(len(self.ids)))
+        return None if left is None else pl.DataFrame({"customer_id": self.ids, "left": left})
+
+    def trait_candidates(self, labels: Labels) -> TraitCandidates:
+        sample, subjects = draw_sample(labels, self.hashes), self.subjects
+        conditions = table_conditions(subjects.encoder.features, subjects.values, sample)
+        return TraitCandidates(sample, conditions)
+
+    def _usual_risk(self, model: Predictor) -> Floats:
+        """Over the whole billing cycle: a segment should not hang on when a renewal falls."""
+        outlook, column = self.outlook, self.timelines.layout.column
+        if "days to renewal" not in column:
+            return model.predict(self.values)
+        cycle, horizon = Renewals.of(outlook.history, outlook.state).cycle, outlook.horizon
+
+        def risk_with(days: Floats, renewals: Floats) -> Floats:
+            values = self.values.copy()
+            for name, given in (("days to renewal", days), ("renewals in the horizon", renewals)):
+                if name in column:
+                    values[:, column[name]] = given + 0 * values[:, column[name]]
+            return model.predict(values)
+
+        due = np.minimum(horizon / cycle, 1)
+        risks = due * risk_with(
+            np.minimum(cycle, horizon) / 2, np.rint(horizon / cycle).clip(min=1)
+        )
+        if self.shape == "spells" and (due < 1).any():
+            risks += (1 - due) * risk_with((cycle + horizon) / 2, 0 * cycle)
+        return risks

@@ -1,0 +1,117 @@
+"""Scoring further subscribers."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+
+from kinfold.analysis.features import Encoder, Values
+from kinfold.analysis.forecast.contract import Predictor
+from kinfold.analysis.forecast.reasons import explained
+from kinfold.analysis.options import Options
+from kinfold.analysis.segments.contract import Segmenter, Subjects
+from kinfold.analysis.timelines.contract import Scored
+from kinfold.analysis.timelines.subscriptions import panel
+from kinfold.analysis.timelines.subscriptions.forms import spans_of
+from kinfold.analysis.timelines.subscriptions.history import SubscriptionHistory
+from kinfold.analysis.timelines.subscriptions.measures import SIGNUP, Layout, measure
+from kinfold.analysis.timelines.subscriptions.outlook import Adjustments, Outlook
+from kinfold.analysis.timelines.subscriptions.spans import Billing
+from kinfold.analysis.timelines.subscriptions.traits import row_ranks
+from kinfold.cluster.landmarks import Floats
+from kinfold.errors import InvalidInput
+from kinfold.notices import Notice
+from kinfold.tables.prepare.subscriptions import SubscriptionReader, SubscriptionRows
+from kinfold.tables.schema import Column
+from kinfold.tables.values.dates import day_number, to_date
+from kinfold.tables.values.flow import flow_end
+
+
+@dataclass(frozen=True)
+class SubscriptionScorer:
+    """A `Scorer` of rows like those of the fitted file."""
+
+    encoder: Encoder
+    timing: tuple[str, ...]
+    segmenter: Segmenter
+    risk: Predictor | None
+    billing: Billing
+    common_levels: Floats
+    adjustments: Adjustments
+    as_of: int
+    last_day: int
+    horizon: int
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self.encoder, self.timing)
+
+    def reader(self, fitted: dict[str, Column], options: Options) -> SubscriptionReader:
+        traits = [one.name for one in self._layout.traits.features]
+        traits += filter(None, [self.billing.tenure_column])
+        return SubscriptionReader(fitted, options.columns, options.churn.label, traits)
+
+    def score(self, rows: SubscriptionRows, options: Options, as_of: date | None) -> Scored:
+        """Unless told, as of the fit's day, or of the batch's last row if that is later."""
+        layout, billing = self._layout, self.billing
+        rows = panel.known_on(rows, billing)
+        known, day = self._days(rows, as_of)
+        traits, notices = layout.traits.encode(rows.traits)
+        if day > self.as_of and not as_of:
+            detail = f"Scored as of {to_date(day)}, the last row sent, which is after the fit."
+            notices.append(Notice(code="as_of_moved", detail=detail))
+        history = history_of(rows, billing, known, traits, self.common_levels)
+        outlook = outlook_of(history, known, day, self.horizon, options)
+        values = matrix_of(outlook, layout, traits[history.order])
+        subjects = Subjects(self.encoder, layout.subjects_of(values))
+        labels, _ = self.segmenter.place(subjects)
+        modelled, reasons = explained(self.risk, values, layout.wording(day), layout.themes)
+        risks = None if modelled is None else outlook.risks(modelled, self.adjustments)
+        columns = {**outlook.columns(risks), "reasons": outlook.reasons(reasons)}
+        return Scored(rows.ids, labels, columns, watched_traits(subjects), rows.notices + notices)
+
+    def _days(self, rows: SubscriptionRows, as_of: date | None) -> tuple[int, int]:
+        """The day up to which the rows are known, and the day to score as of."""
+        days = rows.begin.astype(np.int64)
+        if as_of is None:
+            last = flow_end(days)
+            return max(self.last_day, last), max(self.as_of, last)
+        day, last = day_number(as_of), int(days.max())
+        if self.billing.form == "panel":  # this month's rows may be in before it is over
+            return max(last, day - int(self.billing.step)), max(day, last)
+        if self.billing.form == "periods" and last > day:
+            raise InvalidInput(
+                "as_of_too_early",
+                f"A period begins on {to_date(last)}, after `as_of`. Leave it out, or give a "
+                "later day.",
+            )
+        return day, day
+
+
+def history_of(
+    rows: SubscriptionRows, billing: Billing, day: int, traits: Values, common_levels: Floats
+) -> SubscriptionHistory:
+    spans = spans_of(rows, billing, day)
+    ranks = row_ranks(traits, spans.monthly, common_levels)
+    return SubscriptionHistory(rows.customer, len(rows.ids), spans, billing, ranks)
+
+
+def outlook_of(
+    history: SubscriptionHistory, known: int, day: int, horizon: int, options: Options
+) -> Outlook:
+    by_period = options.columns.value is None
+    return Outlook(history, history.on(known), known, day, horizon, by_period)
+
+
+def matrix_of(outlook: Outlook, layout: Layout, traits: Values) -> Values:
+    """Every customer's row for the risk. `traits` are those of the history's rows."""
+    state, everyone = outlook.state, np.arange(len(outlook.state.main))
+    measures = measure(outlook.history, state, everyone, outlook.day, outlook.horizon)
+    return layout.matrix(traits[state.main], measures)
+
+
+def watched_traits(subjects: Subjects) -> dict[str, Values]:
+    """Everyone grows older from run to run, which is no drift."""
+    columns = subjects.encoder.sampled_columns(subjects.values)
+    return {name: values for name, values in columns.items() if name != SIGNUP}
