@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from kinfold.analysis.forecast import backtest
 from kinfold.analysis.timelines.orders.history import MEASURES, read_history
+from kinfold.analysis.timelines.orders.timelines import OrderTimelines, choose_horizon
 from kinfold.tables.prepare.prepared import Lines
 from kinfold.tables.values.dates import day_number
 from tests.analysis.jobs import codes, shuffled, verdicts
@@ -61,8 +62,10 @@ def test_nothing_after_the_cut_off_reaches_the_tested_model(
 ):
     """Whoever the later purchases belong to, the back-test predicts the same risks."""
     tested = []
-    ranked = backtest.Ranked
-    monkeypatch.setattr(backtest, "Ranked", lambda *both: tested.append(both) or ranked(*both))
+    judge = backtest._judge
+    monkeypatch.setattr(
+        backtest, "_judge", lambda *it: tested.append((it[2], it[1].left)) or judge(*it)
+    )
     report = log_result.metrics.backtest
     lines = purchases.select(
         customer=pl.col("customer_id").rank("dense") - 1,
@@ -76,9 +79,9 @@ def test_nothing_after_the_cut_off_reaches_the_tested_model(
     for log in (lines, swapped):
         as_of = day_number(log_result.options.churn.as_of)
         arrays = Lines(**{it.name: it.to_physical().to_numpy() for it in log})
-        backtest.backtest(
-            read_history(arrays, 1200), np.arange(1200), as_of, report.horizon_days, 0
-        )
+        first = int(arrays.day.min())
+        timelines = OrderTimelines(read_history(arrays, 1200), first, as_of, report.horizon_days)
+        backtest.backtest(timelines, np.arange(1200), 0)
         seen.append(tested[0])
         tested.clear()
     (risks, left), (same_risks, other_left) = seen
@@ -108,7 +111,7 @@ def test_days_past_the_end_of_the_log_are_not_tested_on(jobs, purchases, log_res
 )
 def test_the_horizon_outlasts_the_usual_gap(gap, days, horizon):
     history = history_of([(0, day, 1) for day in range(0, days, gap)])
-    assert backtest.choose_horizon(history, days) == horizon
+    assert choose_horizon(history, days) == horizon
 
 
 def test_a_log_sets_the_lapsed_apart_and_values_the_rest(log_result, purchases):

@@ -7,7 +7,7 @@ import pytest
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
 from kinfold.analysis.scoring import score_records, score_table
-from kinfold.analysis.series.hindsight import can_judge, hindsight
+from kinfold.analysis.series.hindsight import hindsight
 from kinfold.analysis.series.keys import continue_keys
 from kinfold.analysis.series.series import Series
 from kinfold.samples import customer_table, purchase_log
@@ -263,25 +263,22 @@ def test_hindsight_judges_those_who_were_active_and_are_still_listed():
         ["customer_id", "segment", "churn_risk", "status"],
         orient="row",
     )
-    ids = ["new", "gone before", "safe", "stayed", "left"]
-    later = pl.DataFrame(
-        {"customer_id": ids, "status": ["churned"] * 2 + ["active"] * 2 + ["churned"]}
+    ids = ["new", "gone before", "safe", "stayed", "left", "absent"]
+    report = hindsight(
+        earlier, pl.DataFrame({"customer_id": ids, "left": [1, 1, 0, 0, 1, np.nan]}, strict=False)
     )
-    report = hindsight(earlier, later)
     assert (report.customers, report.absent, report.left, report.expected) == (3, 1, 1, 1.3)
     assert (report.risk.auc, report.segment_rates) == (1, {"s1": 0.5, "s2": 0})
-    assert hindsight(earlier, earlier) is None
 
 
 def test_a_logs_risks_hold_up_a_horizon_later(jobs, purchases, log_result):
     churn = log_result.options.churn
     then = churn.as_of - timedelta(days=churn.horizon_days)
-    earlier = jobs.run(purchases, churn={"as_of": then, "horizon_days": churn.horizon_days})
-    assert can_judge(earlier.options, log_result.options)
-    report = hindsight(earlier.assignments, log_result.assignments)
+    days = then, then + timedelta(days=1), churn.as_of
+    each = [{"churn": {"as_of": day, "horizon_days": churn.horizon_days}} for day in days]
+    _, too_soon, later = jobs.series([purchases] * 3, each=each)
+    report = later.metrics.hindsight
+    assert too_soon.metrics.hindsight is None
     assert report.risk.rate == pytest.approx(log_result.metrics.backtest.active.rate)
     assert report.risk.auc > 0.65
     assert report.expected == pytest.approx(report.left, rel=0.2)
-
-    sooner = churn.model_copy(update={"as_of": then + timedelta(days=1)})
-    assert not can_judge(earlier.options.model_copy(update={"churn": sooner}), log_result.options)

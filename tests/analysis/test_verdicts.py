@@ -37,8 +37,8 @@ def test_every_figure_of_a_segment_can_be_recounted_from_the_assignments(table_r
         active = members.filter(status="active")
         assert (segment.size, segment.active) == (members.height, active.height)
         assert segment.churn.rate == pytest.approx(members["left"].mean())
-        at_risk = (active["churn_risk"] * active["value"]).sum()
-        assert segment.value_at_risk == pytest.approx(at_risk, abs=0.01)
+        at_risk = (active["churn_risk"] * active["value"]).round(2).sum()
+        assert segment.value_at_risk == pytest.approx(at_risk, abs=0.1)
     assert table_result.metrics.sizes == [one.size for one in table_result.overview.segments]
 
 

@@ -187,9 +187,9 @@ def _keeps_to_a_cycle(
 ) -> bool:
     """Mostly, where a column speaks of subscriptions. Else it takes the calendar to show them."""
     is_billed = bool(_interval(found) or best(found, names.RECURRING_REVENUE))
-    is_billed |= label is not None and not _is_of_payments(label)
-    if not is_billed and best(found, (*names.PRODUCT, *names.CATEGORY)):
+    if not is_billed and best(found, (*names.PRODUCT, *names.CATEGORY, "order(id|no|number)?")):
         return False
+    is_billed |= label is not None and not _is_of_payments(label)
 
     def regular(following: Numbers) -> float:
         gaps = (following - days)[~np.isnan(following)]

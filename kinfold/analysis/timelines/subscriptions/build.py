@@ -12,7 +12,7 @@ from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.subscriptions import traits as screening
 from kinfold.analysis.timelines.subscriptions.customers import Subscribers
-from kinfold.analysis.timelines.subscriptions.forms import Ledger, open_ledger
+from kinfold.analysis.timelines.subscriptions.forms import KnownRows, rows_known_on_the_day
 from kinfold.analysis.timelines.subscriptions.measures import (
     BILLING,
     MEASURES,
@@ -45,18 +45,18 @@ def read_subscribers(inputs: Inputs, options: Options, known: Vocabulary) -> Cus
         it.name for it in trait_columns(inputs.main, options.columns) if it.name not in MEASURES
     ]
     names.sort(key=comparable)  # so that the order of the columns decides nothing
-    ledger = open_ledger(
+    book = rows_known_on_the_day(
         read_subscriptions(inputs.main, options.columns, options.churn.label, names), options
     )
-    rows, billing, hashes = ledger.rows, ledger.billing, name_keys(ledger.rows.ids)
-    known_until = ledger.last_day if billing.is_prepaid else ledger.as_of
+    rows, billing, hashes = book.rows, book.billing, name_keys(book.rows.ids)
+    known_until = book.last_day if billing.is_prepaid else book.as_of
 
     vouched = options.columns.include
     later = [it for it in screening.later_dates(rows, billing.is_prepaid) if it not in vouched]
     usable = [it for it in rows.traits if it.name not in (*later, billing.tenure_column)]
     encoder = fit_encoder(pl.DataFrame(usable), known.encoder)
     traits, _ = encoder.encode(rows.traits)
-    window = Window(history_of(rows, billing, known_until, traits, _NO_LEVELS), ledger.last_day)
+    window = Window(history_of(rows, billing, known_until, traits, _NO_LEVELS), book.last_day)
     found = screening.later_columns(rows, encoder, traits, window, hashes, options.columns)
     later += [it for it in found if it not in (*vouched, *options.columns.exclude)]
     kept = [at for at, feature in enumerate(encoder.features) if feature.name not in later]
@@ -65,10 +65,10 @@ def read_subscribers(inputs: Inputs, options: Options, known: Vocabulary) -> Cus
     if len(common := screening.common_levels(rows, encoder, traits)):
         window = replace(window, history=history_of(rows, billing, known_until, traits, common))
     history, horizon = window.history, _horizon(options, window)
-    options = options.excluding(later).dated(to_date(ledger.as_of), horizon)
-    outlook = outlook_of(history, known_until, ledger.as_of, horizon, options)
-    measures = measure(history, outlook.state, np.arange(len(rows.ids)), ledger.as_of, horizon)
-    layout, traits = _layout(encoder, measures, ledger, options), traits[history.order]
+    options = options.excluding(later).dated(to_date(book.as_of), horizon)
+    outlook = outlook_of(history, known_until, book.as_of, horizon, options)
+    measures = measure(history, outlook.state, np.arange(len(rows.ids)), book.as_of, horizon)
+    layout, traits = _layout(encoder, measures, book, options), traits[history.order]
     values = layout.matrix(traits[outlook.state.main], measures)
     return Subscribers(
         options=options,
@@ -82,21 +82,21 @@ def read_subscribers(inputs: Inputs, options: Options, known: Vocabulary) -> Cus
         notices=rows.notices
         + unused_signals(options)
         + screening.later_notice(later)
-        + _notices(ledger, window, outlook),
+        + _notices(book, window, outlook),
     )
 
 
 def _layout(
-    traits: Encoder, measures: dict[str, np.ndarray], ledger: Ledger, options: Options
+    traits: Encoder, measures: dict[str, np.ndarray], book: KnownRows, options: Options
 ) -> Layout:
     """With the measures that differ between customers, and that rest on no column left out."""
     columns, barred = options.columns, set[str]()
     if {columns.value, columns.amount, columns.unit_price} & set(columns.exclude):
         barred |= {REVENUE, "revenue change"}
-    if columns.interval in columns.exclude and not ledger.billing.is_prepaid:
+    if columns.interval in columns.exclude and not book.billing.is_prepaid:
         barred |= {BILLING, "days to renewal", "renewals in the horizon"}
         barred |= set() if columns.value else {REVENUE, "revenue change"}
-    if ledger.billing.form == "status":  # nothing that changed since signup has a date
+    if book.billing.form == "status":  # nothing that changed since signup has a date
         barred |= set(MEASURES) - set(STANDING)
 
     def differs(name: str) -> bool:
@@ -104,7 +104,7 @@ def _layout(
         return bool(values.min() < values.max())
 
     used = [it for it in MEASURES if it == SIGNUP or (it not in barred and differs(it))]
-    standing = tuple(it for name, it in standing_features(ledger.as_of).items() if name in used)
+    standing = tuple(it for name, it in standing_features(book.as_of).items() if name in used)
     return Layout(
         Encoder(traits.features + standing), tuple(it for it in used if it not in STANDING)
     )
@@ -132,10 +132,10 @@ def _horizon(options: Options, window: Window) -> int:
     return asked or next((days for days in choices if days <= room + 2), choices[0])
 
 
-def _notices(ledger: Ledger, window: Window, outlook: Outlook) -> list[Notice]:
+def _notices(book: KnownRows, window: Window, outlook: Outlook) -> list[Notice]:
     """How the rows were read, where a billing team might have expected otherwise."""
-    history, day = outlook.history, to_date(ledger.as_of)
-    undated = outlook.has_left & ~outlook.state.has_paid & (ledger.billing.form == "spells")
+    history, day = outlook.history, to_date(book.as_of)
+    undated = outlook.has_left & ~outlook.state.has_paid & (book.billing.form == "spells")
     counted = {
         "scheduled_cancellations": (
             outlook.gave_notice,
@@ -161,13 +161,13 @@ def _notices(ledger: Ledger, window: Window, outlook: Outlook) -> list[Notice]:
         for code, (concerned, detail) in counted.items()
         if (count := int(concerned.sum()))
     ]
-    if window.first_day > history.spans.begin[history.spans.is_paid].min(initial=ledger.as_of):
+    if window.first_day > history.spans.begin[history.spans.is_paid].min(initial=book.as_of):
         detail = (
             f"Hardly anyone in the file left before {to_date(window.first_day + 1)}, so earlier "
             "leavers seem to be missing. Only the time since then is learnt from."
         )
         notices.append(Notice(code="early_leavers_missing", detail=detail))
-    if name := ledger.tenure_used:
+    if name := book.tenure_used:
         detail = (
             f"No column says when customers left, so that day is taken from {name!r}. For exact "
             "rates, send the date (columns.end)."

@@ -18,7 +18,7 @@ _MOST_DAYS_PAST = 31
 
 
 @dataclass(frozen=True)
-class Ledger:
+class KnownRows:
     """The rows that were known on the job's day."""
 
     rows: SubscriptionRows
@@ -28,7 +28,7 @@ class Ledger:
     tenure_used: str | None = None  # the column that gave the days of leaving
 
 
-def open_ledger(rows: SubscriptionRows, options: Options) -> Ledger:
+def rows_known_on_the_day(rows: SubscriptionRows, options: Options) -> KnownRows:
     """Recognise the form, drop what came after the job's day, and learn how the business bills."""
     if options.columns.date is None:
         return _of_spells(rows, options)
@@ -46,9 +46,9 @@ def open_ledger(rows: SubscriptionRows, options: Options) -> Ledger:
         rows = replace(rows, standing=standing, end=np.where(rows.end > as_of, np.nan, rows.end))
     rows = _until(rows, as_of)
     if calendar:
-        return Ledger(rows, panel.learn_panel(rows, calendar), as_of, int(rows.begin.max()))
+        return KnownRows(rows, panel.learn_panel(rows, calendar), as_of, int(rows.begin.max()))
     last_day = min(as_of, last_day)
-    return Ledger(rows, periods.learn_periods(rows, last_day), as_of, last_day)
+    return KnownRows(rows, periods.learn_periods(rows, last_day), as_of, last_day)
 
 
 def spans_of(rows: SubscriptionRows, billing: Billing, day: int) -> Spans:
@@ -60,7 +60,7 @@ def spans_of(rows: SubscriptionRows, billing: Billing, day: int) -> Spans:
     return spells.spell_spans(rows, billing, day)
 
 
-def _of_spells(rows: SubscriptionRows, options: Options) -> Ledger:
+def _of_spells(rows: SubscriptionRows, options: Options) -> KnownRows:
     exported, tenure = spells.export_day(rows), None
     if options.columns.end is None:
         rows, tenure = spells.with_ends_from_tenure(rows, exported)
@@ -77,7 +77,7 @@ def _of_spells(rows: SubscriptionRows, options: Options) -> Ledger:
         rows = spells.rewound(rows, as_of)
     rows = _until(rows, as_of)
     billing = spells.learn_spells(rows, as_of, options.columns.end or tenure)
-    return Ledger(rows, billing, as_of, min(as_of, last_day), tenure)
+    return KnownRows(rows, billing, as_of, min(as_of, last_day), tenure)
 
 
 def _checked_day(churn: ChurnOptions, rows: SubscriptionRows, last_day: int) -> int:
