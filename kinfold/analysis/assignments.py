@@ -7,6 +7,7 @@ and the code that computes it.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from enum import Enum, auto
 from functools import lru_cache
 from types import NoneType, UnionType
@@ -21,7 +22,7 @@ from pydantic.fields import FieldInfo
 from kinfold.analysis.results import Lifecycle, Status, Verdict
 from kinfold.tables.values.cells import side_by_side
 
-# Values for each customer, by field. NaN stands for null, and a field left out is null for all.
+# Values for each customer, by field. NaN stands for null, and a date is its days since 1970.
 Columns = Mapping[str, NDArray[np.floating] | pl.Series | None]
 
 
@@ -31,7 +32,6 @@ class Use(Enum):
     OF_SEGMENT = auto()  # looked up by the segment's key, and so not stored with each customer
     PLACEMENT = auto()  # a change counts in a feed of `segments_only`
     SYNCED = auto()  # a connection may write it
-    SCORING_ONLY = auto()  # a segmentation job's CSV file has no such column
 
 
 class AssignmentView(BaseModel):
@@ -44,19 +44,27 @@ class AssignmentView(BaseModel):
     churn_risk: Annotated[float | None, Use.SYNCED] = Field(
         description="From 0 to 1; null without evidence."
     )
-    status: Annotated[Status, Use.PLACEMENT]
+    status: Annotated[Status, Use.PLACEMENT, Use.SYNCED]
     previous_segment: Annotated[str | None, Use.SYNCED] = Field(
         description="In the series' previous job."
     )
-    value: float | None = Field(description="Recurring revenue, or usual spend per horizon.")
-    reasons: Annotated[list[str] | None, Use.SCORING_ONLY] = Field(
-        default=None, description="The main reasons for the risk; scored customers only."
+    value: Annotated[float | None, Use.SYNCED] = Field(
+        description="Recurring revenue, or usual spend per horizon."
     )
-    value_at_risk: float | None = Field(
-        default=None,
-        description="The loss to expect within the horizon; 0 for those who have gone.",
+    reasons: list[str] | None = Field(default=None, description="Up to three, for the risk.")
+    value_at_risk: Annotated[float | None, Use.SYNCED] = Field(
+        default=None, description="The loss to expect within the horizon; 0 for those gone."
     )
-    lifecycle: Lifecycle | None = Field(default=None, description="The customer's stage.")
+    expected_value: float | None = Field(
+        default=None, description="The revenue to expect within the horizon."
+    )
+    expected_value_12m: float | None = Field(default=None, description="The same for a year.")
+    lifecycle: Annotated[Lifecycle | None, Use.SYNCED] = Field(
+        default=None, description="The customer's stage."
+    )
+    last_seen: date | None = Field(default=None, description="The last purchase or activity.")
+    next_date: date | None = Field(default=None, description="The next renewal or expected order.")
+    as_of: date | None = Field(default=None, description="The day that the figures stand for.")
 
 
 _CHOICES = {"status": get_args(Status), "lifecycle": get_args(Lifecycle)}
@@ -64,6 +72,7 @@ _DTYPES: dict[Any, pl.DataType] = {
     str: pl.String(),
     Literal: pl.String(),
     float: pl.Float64(),
+    date: pl.Date(),
     list: pl.List(pl.String),
 }
 
@@ -128,4 +137,7 @@ def _series(
 ) -> pl.Series:
     if values is None:
         return pl.Series("", [None], field.dtype).new_from_index(0, height)
-    return values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)
+    if isinstance(values, pl.Series):
+        return values
+    numbers = pl.Series(values, nan_to_null=True)
+    return numbers.cast(pl.Int32).cast(pl.Date) if field.dtype == pl.Date else numbers

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from kinfold.analysis.assignments import FIELDS, Use, names_of
+from kinfold.analysis.assignments import FIELDS, Use
 from kinfold.analysis.results import Overview
 
 SegmentFields = dict[str, dict[str, str]]  # by key, the fields that come with a segment
@@ -23,12 +23,10 @@ def items(assignments: pl.DataFrame, segments: SegmentFields) -> list[dict[str, 
     return [_ALL_NULL | row | segments[row["segment"]] for row in assignments.to_dicts()]
 
 
-def labelled(assignments: pl.DataFrame, overview: Overview, scored: bool = False) -> pl.DataFrame:
-    """The columns of the CSV file, in their public order. `scored` is for a scoring job."""
+def labelled(assignments: pl.DataFrame, overview: Overview) -> pl.DataFrame:
+    """The columns of the CSV file, in their public order."""
     segments, columns = segment_fields(overview), []
     for field in FIELDS:
-        if field.name in names_of(Use.SCORING_ONLY) and not scored:
-            continue
         column = pl.col(field.name) if field.name in assignments else pl.lit(None, field.dtype)
         if Use.OF_SEGMENT in field.uses:
             by_key = {key: fields[field.name] for key, fields in segments.items()}

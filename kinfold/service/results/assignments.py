@@ -92,7 +92,7 @@ def csv_chunks(tenant: Tenant, job_id: str, wanted: CsvSelection) -> Iterator[by
                 else stored.batches(scope, job, *conditions)
             )
             for index, batch in enumerate(batches):
-                listed = listing.labelled(batch, overview, scored=job.kind == "scoring")
+                listed = listing.labelled(batch, overview)
                 yield listing.to_csv(listed, raw=wanted.raw, header=index == 0)
             # A job deleted midway must break the download, not end it early as if whole.
             scope.get(Job, job_id)
