@@ -15,6 +15,7 @@ SUITES = {
     "scale": ["scale"],
     "quality": ["table_quality", "churn_quality"],
     "subscriptions": ["subscriptions"],
+    "money": ["money"],
     "papers": ["paper_scs", "paper_purtree"],
 }
 

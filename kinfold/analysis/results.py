@@ -84,6 +84,12 @@ class Segment(BaseModel):
     verdict: Verdict
     churn: ChurnRate
     value_at_risk: float | None
+    expected_leavers: float | None = Field(
+        default=None, description="Of the active, within the horizon. Null without a horizon."
+    )
+    revenue_share: float | None = Field(
+        default=None, description="Its active customers' share of all active customers' `value`."
+    )
     traits: list[Trait]
     retention: list[RetentionPoint] | None = Field(
         default=None,
@@ -99,6 +105,7 @@ class VerdictSummary(BaseModel):
     active: int
     rate: float | None
     value_at_risk: float | None
+    expected_leavers: float | None = None
 
 
 class Overview(BaseModel):
@@ -151,6 +158,23 @@ class Backtest(BaseModel):
     active: RiskQuality | None = Field(description="Without those lapsed at the cut-off.")
     lapsed: int = Field(description="Customers silent for a whole horizon at the cut-off.")
     return_rate: float | None = Field(description="The share of those who then bought again.")
+
+
+class SpendError(BaseModel):
+    """A forecast of each customer's spend in a horizon, against what they spent."""
+
+    expected: float = Field(description="The forecasts' sum.")
+    rmse: float
+    mae: float
+    gini: float = Field(description="Normalised: 1 ranks customers perfectly, and 0 by chance.")
+
+
+class SpendQuality(SpendError):
+    """`expected_value`, tested on the last complete horizon."""
+
+    customers: int
+    spent: float
+    simple_rule: SpendError = Field(description="Everyone spends what they did the horizon before.")
 
 
 class Classification(BaseModel):
@@ -207,6 +231,7 @@ class Metrics(SegmentQuality):
     )
     risk: RiskQuality | None = None
     backtest: Backtest | None = None
+    spend: SpendQuality | None = None
     classification: SegmentsAsClassifier | None = None
     changes: list[SegmentChange] = Field(default=[], description="Since the series' last run.")
     drift: list[ColumnDrift] = Field(default=[], description="Since the series' last run.")

@@ -31,6 +31,7 @@ def analyse(
 
         progress("estimating risk", 0.2)
         forecasting = beside.submit(customers.forecast)  # runs on, unless the risk steers
+        assigning = beside.submit(lambda: customers.columns(forecasting.result()))
         steering = customers.steering(forecasting.result)
 
         progress("segmenting", 0.5)
@@ -41,7 +42,7 @@ def analyse(
         cases = customers.outcomes(found.segmenter, labels, forecast)
         outcomes = count_outcomes(*cases, n_segments=int(labels.max()) + 1)
         keys = past.keys(customers, labels, outcomes, forecast)
-        assigned = assignment_frame(customers.ids, labels, keys.keys, customers.columns(forecast))
+        assigned = assignment_frame(customers.ids, labels, keys.keys, assigning.result())
 
         progress("describing", 0.85)
         profile = inputs.main.profile

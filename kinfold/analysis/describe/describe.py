@@ -22,7 +22,7 @@ from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.results import Metrics, Overview, RiskKind, Segment
 from kinfold.analysis.segments.contract import Segmentation
 from kinfold.analysis.timelines.contract import CustomerBase
-from kinfold.cluster.landmarks import Labels
+from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.tables.schema import Profile
 
 
@@ -67,6 +67,7 @@ def describe(
             churn_rate=outcomes.rate,
             risk=forecast.quality,
             backtest=forecast.backtest,
+            spend=forecast.spend_quality,
             classification=as_classifier(segments, outcomes) if is_labelled else None,
         ),
         Pictures(
@@ -91,9 +92,17 @@ def _segments(
 ) -> list[Segment]:
     sizes, is_active = np.bincount(labels), (assignments["status"] == "active").to_numpy()
     active = np.bincount(labels[is_active], minlength=len(keys))
-    stakes, at_risk = assignments["value_at_risk"], None
-    if stakes.count():
-        at_risk = total_by_segment(labels, stakes.fill_null(0).to_numpy(), len(keys)).round(2)
+
+    def of_active(field: str) -> Floats | None:
+        if not assignments[field].count():
+            return None
+        return total_by_segment(
+            labels, assignments[field].fill_null(0).to_numpy() * is_active, len(keys)
+        )
+
+    at_risk, revenue = of_active("value_at_risk"), of_active("value")
+    leavers = of_active("churn_risk") if forecast.kind.has_horizon else None
+    shares = revenue / revenue.sum() if revenue is not None and revenue.sum() > 0 else None
     return [
         Segment(
             key=keys[label],
@@ -103,7 +112,9 @@ def _segments(
             active=active[label],
             verdict=verdict,
             churn=churn,
-            value_at_risk=None if at_risk is None else at_risk[label],
+            value_at_risk=None if at_risk is None else at_risk[label].round(2),
+            expected_leavers=None if leavers is None else leavers[label].round(1),
+            revenue_share=None if shares is None else shares[label].round(4),
             traits=portraits[label].traits,
         )
         for label, (verdict, churn) in enumerate(

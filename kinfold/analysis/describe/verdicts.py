@@ -76,17 +76,20 @@ def judge(outcomes: Outcomes, basis: Basis, has_signal: bool) -> list[tuple[Verd
 def summarise(segments: list[Segment], outcomes: Outcomes) -> dict[Verdict, VerdictSummary]:
     """The totals under each verdict, also those that no segment has."""
     valued = any(segment.value_at_risk is not None for segment in segments)
+    foretold = any(segment.expected_leavers is not None for segment in segments)
     summary = {}
     for verdict in get_args(Verdict):
         places = [at for at, segment in enumerate(segments) if segment.verdict == verdict]
         members = [segments[at] for at in places]
         at_risk = round(sum(segment.value_at_risk or 0 for segment in members), 2)
+        leavers = round(sum(segment.expected_leavers or 0 for segment in members), 1)
         summary[verdict] = VerdictSummary(
             segments=sorted((segment.key for segment in members), key=key_order),
             customers=sum(segment.size for segment in members),
             active=sum(segment.active for segment in members),
             rate=_ratio(outcomes.left[places].sum(), outcomes.known[places].sum()),
             value_at_risk=at_risk if valued else None,
+            expected_leavers=leavers if foretold else None,
         )
     return summary
 

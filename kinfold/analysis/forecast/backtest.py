@@ -6,6 +6,7 @@ is then learnt again with that horizon too, to predict the next one.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -35,7 +36,8 @@ class Cases:
     values: Values
     left: Floats  # 1 or 0
     lapsed: Mask  # already silent on the cut-off, though they may yet come back
-    can_leave: Mask  # false for those who have paid past the horizon
+    can_leave: Mask  # false for those who have paid, or are not due, until after the horizon
+    spent: Floats  # 0 where spend is not forecast
 
     def where(self, wanted: Mask | Indices) -> "Cases":
         return Cases(*(array[wanted] for array in vars(self).values()))
@@ -84,10 +86,49 @@ def tested_customers(hashes: Hashes) -> Indices:
     return np.argsort(hashes)[:_TESTED_CUSTOMERS]
 
 
-def backtest(timelines: Timelines, sample: Indices, seed: int) -> Forecast:
-    """The model and its test, without the risks. `sample` is in random order."""
-    horizon, design, last = timelines.horizon, timelines.design, timelines.last_cut_off
-    if not (earlier := timelines.cut_offs_before(last)):
+class Rehearsal:
+    """The cases to learn from and to test on. `sample` holds customers in random order."""
+
+    def __init__(self, timelines: Timelines, sample: Indices) -> None:
+        self.timelines, self.last = timelines, timelines.last_cut_off
+        self.earlier = timelines.cut_offs_before(self.last)
+        self._sample, self._tested = sample, dict[int, Cases]()
+        self._place_of = np.empty(int(sample.max()) + 1, np.intp)
+        self._place_of[sample] = np.arange(len(sample))
+
+    @cached_property
+    def before_last(self) -> list[Cases]:
+        return self.training(self.earlier, 1, len(self.earlier))
+
+    @cached_property
+    def with_last(self) -> list[Cases]:
+        return [*self.training([self.last], 0, len(self.earlier)), *self.before_last]
+
+    def training(self, cut_offs: list[int], first_turn: int, share: int) -> list[Cases]:
+        """Each cut-off of a large file takes other customers, whose outcomes are independent."""
+        most, sample = 2 * self.timelines.design.training_rows // share, self._sample
+        places = np.arange(min(most, len(sample)))
+        return [
+            self.timelines.cases(day, np.sort(sample[(places + turn * most) % len(sample)]))
+            for turn, day in enumerate(cut_offs, start=first_turn)
+        ]
+
+    def tested(self, day: int) -> Cases:
+        if day not in self._tested:
+            self._tested[day] = self.timelines.cases(day, np.sort(self._sample))
+        return self._tested[day]
+
+    def in_order(self, parts: list[Cases]) -> tuple[Cases, Indices]:
+        """In the sample's order, so that the file's decides nothing; with their places in it."""
+        cases = _joined([it.where(np.argsort(self._place_of[it.customers])) for it in parts])
+        return cases, self._place_of[cases.customers]
+
+
+def backtest(rehearsal: Rehearsal, seed: int) -> Forecast:
+    """The model and its test, without the risks."""
+    timelines, last, earlier = rehearsal.timelines, rehearsal.last, rehearsal.earlier
+    horizon, design = timelines.horizon, timelines.design
+    if not earlier:
         return _nothing(
             "short_history",
             f"The data covers {timelines.days_covered:,} days, and testing a {horizon}-day horizon "
@@ -95,38 +136,22 @@ def backtest(timelines: Timelines, sample: Indices, seed: int) -> Forecast:
             "churn.horizon_days.",
         )
 
-    place_of = np.empty(int(sample.max()) + 1, np.intp)
-    place_of[sample] = np.arange(len(sample))
-
-    def training(cut_offs: list[int], first_turn: int, share: int) -> list[Cases]:
-        # Each cut-off of a large file takes other customers, whose outcomes are independent.
-        most = 2 * design.training_rows // share
-        places = np.arange(min(most, len(sample)))
-        return [
-            timelines.cases(day, np.sort(sample[(places + turn * most) % len(sample)]))
-            for turn, day in enumerate(cut_offs, start=first_turn)
-        ]
-
     def fit(parts: list[Cases]) -> RiskModel:
-        # In the sample's order, so that the order of the file's rows decides nothing.
-        cases = _joined([part.where(np.argsort(place_of[part.customers])) for part in parts])
-        cases = cases.where(cases.can_leave)
+        cases, owners = rehearsal.in_order([part.where(part.can_leave) for part in parts])
         categorical = np.array([feature.kind == "category" for feature in timelines.features])
-        owners = place_of[cases.customers]
         return fit_risk(
             cases.values, categorical, cases.left, seed, design.training_rows, owners
         ).model
 
-    learnt_from = training(earlier, 1, len(earlier))
     tested: dict[int, Cases] = {}
-    risks, day, cut_offs, parts = [], last, earlier, learnt_from
+    risks, day, cut_offs, parts = [], last, earlier, rehearsal.before_last
     while len(tested) < _MOST_TESTS and cut_offs and _has_both(_joined(parts)):
-        tested[day] = cases = timelines.cases(day, np.sort(sample))
+        tested[day] = cases = rehearsal.tested(day)
         risks.append(fit(parts).predict(cases.values) * cases.can_leave)
         if sum(part.left.sum() for part in tested.values()) >= design.tested_leavers:
             break
         day, cut_offs = cut_offs[0], timelines.cut_offs_before(cut_offs[0])
-        parts = training(cut_offs, 1, max(len(cut_offs), 1))
+        parts = rehearsal.training(cut_offs, 1, max(len(cut_offs), 1))
     if not tested or not _has_both(cases := _joined(list(tested.values()))):
         return _nothing(
             "too_few_outcomes",
@@ -137,7 +162,7 @@ def backtest(timelines: Timelines, sample: Indices, seed: int) -> Forecast:
     forecast = _judge(timelines, cases, np.concatenate(risks), list(tested), len(earlier))
     if forecast.is_weak and not design.keeps_weak_risks:
         return forecast
-    return replace(forecast, model=fit([*training([last], 0, len(earlier)), *learnt_from]))
+    return replace(forecast, model=fit(rehearsal.with_last))
 
 
 def _judge(

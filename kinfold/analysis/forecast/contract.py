@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinfold.analysis.features import Values
-from kinfold.analysis.results import Backtest, RiskKind, RiskQuality
+from kinfold.analysis.forecast.learner.model import Peers
+from kinfold.analysis.forecast.learner.spend import SpendModel
+from kinfold.analysis.results import Backtest, RiskKind, RiskQuality, SpendQuality
 from kinfold.cluster.landmarks import Floats
 from kinfold.notices import Notice
 
@@ -20,6 +22,9 @@ class Predictor(Protocol):
 
     gives_probabilities: ClassVar[bool]  # or else ranks
 
+    @property
+    def peers(self) -> Peers | None: ...
+
     def predict(self, values: Values) -> Floats: ...
 
     def explain(self, values: Values) -> tuple[Floats, NDArray[np.float32]]:
@@ -31,16 +36,18 @@ class Forecast:
     """The risks, and how far they can be trusted."""
 
     kind: RiskKind
-    risk: Floats | None = None
+    risk: Floats | None = None  # given where they steer the segments
     model: Predictor | None = None
     quality: RiskQuality | None = None
     backtest: Backtest | None = None
     gains: dict[str, list[float]] = field(default_factory=dict)  # of "model" and "simple_rule"
     notices: list[Notice] = field(default_factory=list)
     is_weak: bool = False  # the risks could not be shown to rank customers
+    spend: SpendModel | None = None
+    spend_quality: SpendQuality | None = None
     adjustments: Any = None  # what else the adapter has learnt, for its scorer
 
     @property
     def has_signal(self) -> bool:
         """Without it, every verdict is `unknown`."""
-        return self.risk is not None and not self.is_weak
+        return self.model is not None and not self.is_weak

@@ -33,6 +33,7 @@ class ExposureModel:
     weights: Floats  # of 1, the log of age, and the traits' score
     horizon: int
     gives_probabilities: ClassVar[bool] = True
+    peers: ClassVar[None] = None
 
     def predict(self, values: Values) -> Floats:
         return self._risk(values, self.traits.predict(self._others(values)))

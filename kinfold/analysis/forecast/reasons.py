@@ -17,6 +17,8 @@ from kinfold.tables.values.dates import to_date
 Wording = Callable[[int, float], str]  # from a column's place and a value
 
 _REASONS = 3
+_MATTERS = 0.1  # in log odds
+_AHEAD = 1000.0  # of any column that does not
 _NONE = -1
 _CHUNK_CELLS = 1 << 23
 _DIRECTIONS = ("lowers risk", "raises risk")
@@ -40,7 +42,10 @@ def explained(
     for start in range(0, len(values), step):
         rows = slice(start, start + step)
         risks[rows], effects = model.explain(part := values[rows])
-        _find_reasons(part, part.view(np.uint32), effects, themes, codes[rows])
+        bands, usual = np.zeros(len(part), np.intp), np.zeros_like(effects[:1])
+        if peers := model.peers:
+            bands, usual = peers.risks.searchsorted(risks[rows]), peers.effects
+        _find_reasons(part, part.view(np.uint32), effects, usual, bands, themes, codes[rows])
     return risks, _in_words(codes, word)
 
 
@@ -65,25 +70,36 @@ def _find_reasons(
     values: Values,
     bits: NDArray[np.uint32],
     effects: NDArray[np.float32],
+    usual: NDArray[np.float32],
+    bands: Indices,
     themes: Indices,
     codes: NDArray[np.int64],
 ) -> None:
-    """The columns that do most to put each risk above, or below, the usual one."""
+    """The columns that do most to put each risk above, or below, the usual one.
+
+    The first is the one that does so most beyond what it does for others in the row's band of risk.
+    """
+    apart = np.empty(values.shape[1], np.float32)
     for row in range(len(values)):
         own, total, is_known = effects[row], 0.0, False
         for column in range(len(own)):
             total += own[column]
+            apart[column] = own[column] - usual[bands[row], column]
             is_known |= values[row, column] == values[row, column]
         for column in range(len(own)):
             if themes[column] != column:
                 own[themes[column]] += own[column]
+                apart[themes[column]] += apart[column]
                 own[column] = 0
         sign = 1 if total >= 0 else -1
         for rank in range(_REASONS if is_known else 0):
-            best = -1
+            best, most = -1, -np.inf
             for column in range(len(own)):
-                if own[column] and (best < 0 or sign * own[column] > sign * own[best]):
-                    best = column
+                weight = sign * own[column]
+                if rank == 0 and weight >= _MATTERS:
+                    weight = _AHEAD + sign * apart[column]
+                if own[column] and weight > most:
+                    best, most = column, weight
             if best >= 0:
                 codes[row, rank] = (2 * best + (own[best] > 0)) << 32 | bits[row, best]
                 own[best] = 0

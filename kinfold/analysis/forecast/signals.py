@@ -25,6 +25,7 @@ class SignalModel:
     edges: Values  # (signal, bin)
     ranks: Floats  # (signal, bin), centred on 0; a blank counts as average
     gives_probabilities: ClassVar[bool] = False
+    peers: ClassVar[None] = None
 
     def explain(self, values: Values) -> tuple[Floats, NDArray[np.float32]]:
         """The scores, and what each column adds to each row's score."""

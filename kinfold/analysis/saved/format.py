@@ -9,7 +9,8 @@ from kinfold.analysis.describe.naming import Name
 from kinfold.analysis.features import Encoder, Feature
 from kinfold.analysis.forecast.exposure import ExposureModel
 from kinfold.analysis.forecast.learner.boosting import BoostedTrees
-from kinfold.analysis.forecast.learner.model import RiskModel
+from kinfold.analysis.forecast.learner.model import Peers, RiskModel
+from kinfold.analysis.forecast.learner.spend import SpendModel
 from kinfold.analysis.forecast.signals import SignalModel
 from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
@@ -40,7 +41,7 @@ from kinfold.cluster.purtree.clusters import TreeClusters
 from kinfold.cluster.purtree.trees import PurchaseTrees
 from kinfold.tables.schema import Profile
 
-FORMAT = 2  # 2 added subscriptions
+FORMAT = 2  # 2 added subscriptions, and forecasts of spend
 
 PLAIN, ARRAY, FRAME = Plain(), Array(), Frame()
 TEXTS, PAIRS = Tuple(PLAIN), Tuple(Tuple(PLAIN))
@@ -72,6 +73,7 @@ _RISK_MODEL = Struct(
         "seed": PLAIN,
         "forest": _BOOSTED,
         "averages_folds": PLAIN,
+        "peers": Struct("Peers", Peers, _arrays("risks", "effects")),
         **_arrays("edges", "intercepts", "linear", "curve"),
     },
     attributes={"forest": "trees"},
@@ -84,6 +86,16 @@ _RISK = OneOf(
         ExposureModel,
         {"traits": _RISK_MODEL, "age_column": PLAIN, "weights": ARRAY, "horizon": PLAIN},
     ),
+)
+
+_SPEND = Struct(
+    "SpendModel",
+    SpendModel,
+    {
+        "edges": ARRAY,
+        "trees": _BOOSTED,
+        **dict.fromkeys(("projection", "least", "start", "carry_over"), PLAIN),
+    },
 )
 
 _NUMBER_AXIS = Struct(
@@ -148,7 +160,9 @@ _BILLING = Struct(
     | dict.fromkeys(("form", "grace", "step", "dated_by_start", "flags_every_row"), PLAIN)
     | dict.fromkeys(("tenure_column", "ends_are_terms", "free_is_unpaid"), PLAIN),
 )
-_ADJUSTMENTS = Struct("Adjustments", Adjustments, {"unannounced": PLAIN, "trial_loss": PLAIN})
+_ADJUSTMENTS = Struct(
+    "Adjustments", Adjustments, dict.fromkeys(("unannounced", "trial_loss", "usual_risk"), PLAIN)
+)
 
 _SCORER = OneOf(
     Struct(
@@ -188,6 +202,8 @@ _SCORER = OneOf(
             "paths": FRAME,
             "suited_horizon": PLAIN,
             "filed": FRAME,
+            "spend": _SPEND,
+            "first_day": PLAIN,
         },
         attributes={"filed": "mapped_paths"},
     ),

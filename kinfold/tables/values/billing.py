@@ -11,7 +11,7 @@ from kinfold.tables.roles.glossary import in_english
 from kinfold.tables.values.labels import says_left
 from kinfold.tables.values.numbers import parse_number
 
-MONTH = 365.25 / 12
+MONTH, YEAR = 365.25 / 12, 365
 
 # The usual billing cycles in days, and how far a payment may stray from its day and still show one.
 CYCLES = np.array([7, 14, *(MONTH * months for months in (1, 2, 3, 6, 12, 24, 36))])

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kinfold.analysis.forecast.learner.kernels import BINS, DEPTH, grow_tree
-from kinfold.analysis.forecast.learner.logistic import log_loss
+from kinfold.analysis.forecast.learner.kernels import BINS, DEPTH, add_effects, grow_tree
+from kinfold.analysis.forecast.learner.losses import Loss
 from kinfold.cluster.kernel import CORES
 from kinfold.cluster.landmarks import Floats
 
@@ -19,6 +19,8 @@ _MOST_COLUMNS = 48
 _ROUND = 10
 _MOST_TREES = 200
 
+NO_EFFECTS = np.empty((0, 0), np.float32)
+
 
 @dataclass(frozen=True)
 class BoostedTrees:
@@ -29,30 +31,41 @@ class BoostedTrees:
     thresholds: NDArray[np.uint8]
     steps: NDArray[np.float32]
 
+    def add(
+        self,
+        bins: NDArray[np.uint8],
+        folds: NDArray[np.uint8],
+        linear: NDArray[np.float32],
+        scores: Floats,
+        effects: NDArray[np.float32] = NO_EFFECTS,
+    ) -> None:
+        """Add each row's fold's trees and linear terms to `scores`, and note each column's part."""
+        trees = self.ranks, self.features, self.thresholds, self.steps
+        add_effects(bins, folds, linear, *trees, scores, effects)
+
 
 def boost(
     bins: NDArray[np.uint8],
     categorical: NDArray[np.bool_],
-    outcome: Floats,
+    loss: Loss,
     folds: NDArray[np.uint8],
     n_folds: int,
     seed: int,
 ) -> tuple[BoostedTrees, Floats, Floats]:
-    """The trees, each fold's starting log odds, and each row's held-out log odds."""
+    """The trees, each fold's starting score, and each row's held-out score."""
     boosters = [
-        _Booster(bins, categorical, outcome, folds == fold, np.random.default_rng([seed, fold]))
+        _Booster(bins, categorical, loss, folds == fold, np.random.default_rng([seed, fold]))
         for fold in range(n_folds)
     ]
     held_out, trees, least_loss = np.empty(len(bins)), 0, np.inf
     with ThreadPoolExecutor(CORES) as pool:
         for first in range(0, _MOST_TREES, _ROUND):
-            log_odds = np.empty(len(bins))
+            scores = np.empty(len(bins))
             for fold, part in enumerate(pool.map(_Booster.grow, boosters, [first] * n_folds)):
-                log_odds[folds == fold] = part
-            loss = log_loss(log_odds, outcome)
-            if loss >= least_loss:
+                scores[folds == fold] = part
+            if (total := loss.total(scores)) >= least_loss:
                 break
-            held_out, trees, least_loss = log_odds, first + _ROUND, loss
+            held_out, trees, least_loss = scores, first + _ROUND, total
     forest = BoostedTrees(
         np.stack([booster.ranks for booster in boosters]),
         np.stack([booster.features[:trees] for booster in boosters]),
@@ -69,41 +82,39 @@ class _Booster:
         self,
         bins: NDArray[np.uint8],
         categorical: NDArray[np.bool_],
-        outcome: Floats,
+        loss: Loss,
         held_out: NDArray[np.bool_],
         random: np.random.Generator,
     ) -> None:
         self.random = random
-        self.outcome = outcome[~held_out].astype(np.float32)
-        rate = (outcome[~held_out].sum() + 0.5) / (len(self.outcome) + 1)
-        self.start = float(np.log(rate / (1 - rate)))
+        self.loss = loss.of_rows(~held_out)
+        self.start, outcome = self.loss.start(), self.loss.outcome
+        rate = (outcome.sum(dtype=np.float64) + 0.5) / (len(outcome) + 1)
         self.bins = np.concatenate([bins[~held_out], bins[held_out]])
         self.widths = self.bins.max(axis=0).astype(np.int64) + 1
         self.ranks = np.tile(np.arange(BINS, dtype=np.uint8), (bins.shape[1], 1))
         for column in np.flatnonzero(categorical & (self.widths > 3)):
-            width, levels = self.widths[column], self.bins[: len(self.outcome), column]
-            left, count = np.bincount(levels, self.outcome, width), np.bincount(levels, None, width)
+            width, levels = self.widths[column], self.bins[: len(outcome), column]
+            left, count = np.bincount(levels, outcome, width), np.bincount(levels, None, width)
             order = np.argsort((left + 20 * rate) / (count + 20), kind="stable")
             self.ranks[column, order] = np.arange(width)
             self.bins[:, column] = self.ranks[column].take(self.bins[:, column])
-        self.log_odds = np.full(len(bins), self.start, np.float32)
+        self.scores = np.full(len(bins), self.start, np.float32)
         self.features = np.zeros((_MOST_TREES, 1 << DEPTH), np.uint16)
         self.thresholds = np.zeros((_MOST_TREES, 1 << DEPTH), np.uint8)
         self.steps = np.zeros((_MOST_TREES, 2 << DEPTH), np.float32)
 
     def grow(self, first: int) -> NDArray[np.float32]:
-        """Add a round of trees, and return the log odds of the held-out rows."""
-        trained, width = len(self.outcome), self.bins.shape[1]
+        """Add a round of trees, and return the scores of the held-out rows."""
+        trained, width = len(self.loss.outcome), self.bins.shape[1]
         drawn = min(max(round(_COLUMN_SHARE * width), 4), width, _MOST_COLUMNS)
         leaves = np.empty(len(self.bins), np.uint8)
         for tree in range(first, first + _ROUND):
-            chance = 0.5 + 0.5 * np.tanh(0.5 * self.log_odds[:trained])
             grow_tree(
                 self.bins,
                 self.widths,
                 np.sort(self.random.permutation(width)[:drawn]).astype(np.uint16),
-                self.outcome - chance,
-                chance * (1 - chance),
+                *self.loss.descent(self.scores[:trained]),
                 _RIDGE,
                 _LEAST_CURVATURE,
                 self.features[tree],
@@ -112,5 +123,5 @@ class _Booster:
                 leaves,
             )
             self.steps[tree] *= _RATE
-            self.log_odds += self.steps[tree].take(leaves)
-        return self.log_odds[trained:]
+            self.scores += self.steps[tree].take(leaves)
+        return self.scores[trained:]

@@ -12,17 +12,26 @@ from numpy.typing import NDArray
 
 from kinfold.analysis.features import Values
 from kinfold.analysis.forecast.learner.binning import fit_edges, to_bins
-from kinfold.analysis.forecast.learner.boosting import BoostedTrees, boost
+from kinfold.analysis.forecast.learner.boosting import NO_EFFECTS, BoostedTrees, boost
 from kinfold.analysis.forecast.learner.calibration import blend, fit_curve
-from kinfold.analysis.forecast.learner.kernels import add_effects
 from kinfold.analysis.forecast.learner.logistic import fit_tables, sigmoid
+from kinfold.analysis.forecast.learner.losses import LogLoss
 from kinfold.cluster.kernel import in_slices
 from kinfold.cluster.landmarks import Floats, hash_rows
 
 FOLDS = 5
 MOST_ROWS = 60_000
 _CROWD = 20
+_PEERS, _BANDS = 2_000, 20
 _CHUNK = 16_384
+
+
+@dataclass(frozen=True)
+class Peers:
+    """What each column usually does to the risks of rows that have about the same risk."""
+
+    risks: Floats  # between the bands
+    effects: NDArray[np.float32]  # (band, column)
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class RiskModel:
     trees: BoostedTrees
     curve: Floats  # calibrates the log odds
     averages_folds: bool = False  # for rows whose outcome no fold can have seen
+    peers: Peers | None = None
     gives_probabilities: ClassVar[bool] = True
 
     def predict(self, values: Values) -> Floats:
@@ -45,7 +55,7 @@ class RiskModel:
         def fill(start: int, stop: int) -> None:
             for first in range(start, stop, _CHUNK):
                 rows = slice(first, min(first + _CHUNK, stop))
-                risks[rows] = self._score(values[rows], np.empty((0, 0), np.float32))
+                risks[rows] = self._score(values[rows], NO_EFFECTS)
 
         in_slices(fill, len(values), at_least=2_000)
         return risks
@@ -59,6 +69,13 @@ class RiskModel:
 
         in_slices(fill, len(values), at_least=2_000)
         return risks, effects
+
+    def among(self, values: Values) -> "RiskModel":
+        """The same model, knowing these rows as peers. They are in no meaningful order."""
+        risks, effects = self.explain(values[:_PEERS])
+        bands = np.array_split(np.argsort(risks, kind="stable"), min(_BANDS, len(risks)))
+        usual = np.stack([effects[rows].mean(axis=0) for rows in bands])
+        return replace(self, peers=Peers(risks[[rows[-1] for rows in bands[:-1]]], usual))
 
     def _score(self, values: Values, effects: NDArray[np.float32]) -> Floats:
         bins = to_bins(values, self.edges)
@@ -76,18 +93,8 @@ class RiskModel:
     def _log_odds(
         self, bins: NDArray[np.uint8], folds: NDArray[np.uint8], effects: NDArray[np.float32]
     ) -> Floats:
-        log_odds, trees = self.intercepts[folds], self.trees
-        add_effects(
-            bins,
-            folds,
-            self.linear,
-            trees.ranks,
-            trees.features,
-            trees.thresholds,
-            trees.steps,
-            log_odds,
-            effects,
-        )
+        log_odds = self.intercepts[folds]
+        self.trees.add(bins, folds, self.linear, log_odds, effects)
         return log_odds
 
 
@@ -126,7 +133,7 @@ def fit_risk(
     linear = intercepts[folds]
     for column in range(bins.shape[1]):
         linear += tables[folds, column, bins[:, column]]
-    trees, starts, boosted = boost(bins, categorical, left, folds, FOLDS, seed)
+    trees, starts, boosted = boost(bins, categorical, LogLoss(left), folds, FOLDS, seed)
 
     design = np.column_stack([np.ones(len(rows)), linear, boosted])
     offset, linear_weight, tree_weight = weights = blend(design, left)
@@ -141,7 +148,7 @@ def fit_risk(
         curve,
         averages_folds=owners is not None,
     )
-    return RiskFit(model, rows, _chance(design @ weights, curve))
+    return RiskFit(model.among(sample), rows, _chance(design @ weights, curve))
 
 
 def _chance(log_odds: Floats, curve: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.assignments import Columns
-from kinfold.analysis.forecast.backtest import backtest, tested_customers
+from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_customers
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.forecast.labels import learn_from_labels, too_few_outcomes
 from kinfold.analysis.forecast.leaks import column_rules
@@ -40,7 +40,7 @@ class CurrentCustomers(Snapshot):
     def forecast(self) -> Forecast:
         timelines, seed = self.timelines, self.options.seed
         if timelines.cut_offs_before(timelines.last_cut_off):
-            learnt = backtest(timelines, tested_customers(timelines.everyone), seed)
+            learnt = backtest(Rehearsal(timelines, tested_customers(timelines.everyone)), seed)
         else:
             learnt = self._from_one_horizon()
         return replace(
@@ -51,7 +51,8 @@ class CurrentCustomers(Snapshot):
         return replace(super().scorer(segmenter, forecast), horizon=self.timelines.horizon)
 
     def columns(self, forecast: Forecast) -> Columns:
-        return snapshot_columns(self.rows, forecast.risk, True, self.timelines.horizon)
+        horizon, day = self.timelines.horizon, self.options.churn.as_of
+        return snapshot_columns(self.rows, self.subjects, forecast.model, horizon, day)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

@@ -99,7 +99,9 @@ class ExportTimelines:
         rows = np.flatnonzero(np.isin(numbers, customers))
         rows = rows[np.argsort(numbers[rows])]
         left, nobody = then.missing_from(later)[rows], np.zeros(len(rows), bool)
-        return Cases(numbers[rows], then.values[rows], left.astype(np.float64), nobody, ~nobody)
+        return Cases(
+            numbers[rows], then.values[rows], left.astype(np.float64), nobody, ~nobody, 0.0 * nobody
+        )
 
     def _lacks_a_group(self, before: Export, gone: Mask) -> bool:
         """A filter left on, such as one region, takes out all of a category at once."""

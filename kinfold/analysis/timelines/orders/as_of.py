@@ -5,23 +5,26 @@ from datetime import date
 
 import numpy as np
 
-from kinfold.analysis.timelines.orders.history import OrderHistory
 from kinfold.cluster.landmarks import Indices
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.prepare.prepared import Purchases
 from kinfold.tables.values.dates import day_number, to_date
+from kinfold.tables.values.flow import flow_end
 
 _STRAY_GAP = 365
 _STRAY_SHARE = 0.1
+_A_FLOW = 30  # customers
 
 
 def scoring_day(
-    history: OrderHistory, fitted: int, date_column: str | None, asked: date | None
+    purchases: Purchases, fitted: int, date_column: str | None, asked: date | None
 ) -> int:
     """The fit's day, or the batch's last if that is later. One slip must not lapse everyone."""
-    days = history.days
-    if asked and date_column:
+    if purchases.lines.day is None:
+        return fitted
+    days = purchases.lines.day[purchases.lines.is_purchase]
+    if asked:
         if len(days) and (last := int(days.max())) > day_number(asked):
             raise InvalidInput(
                 "as_of_too_early",
@@ -40,7 +43,21 @@ def scoring_day(
                 "everyone would be scored as of that day. Correct it, or score it on its own.",
                 column=date_column,
             )
-    return last
+    return max(flow_end(days), fitted) if len(purchases.ids) >= _A_FLOW and len(days) else last
+
+
+def ending_on(purchases: Purchases, day: int) -> Purchases:
+    """With any later lines moved back to `day`, so that they still count for their customers."""
+    lines = purchases.lines
+    if lines.day is None or not (count := int(np.count_nonzero(lines.day > day))):
+        return purchases
+    detail = (
+        f"The steady flow of orders ends on {to_date(day)}, so the log is read as of that day. "
+        f"The {count:,} later line{'s count' if count > 1 else ' counts'} as made on it. To name "
+        "the day, set `as_of`."
+    )
+    notices = [*purchases.notices, Notice(code="late_lines", detail=detail, count=count)]
+    return replace(purchases, lines=replace(lines, day=lines.day.clip(max=day)), notices=notices)
 
 
 def bought_by(purchases: Purchases, customers: Indices, day: int) -> Purchases:

@@ -14,29 +14,31 @@ from kinfold.analysis.describe.conditions import draw_sample
 from kinfold.analysis.describe.habits import habit_conditions, habit_scales
 from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Values
-from kinfold.analysis.forecast.backtest import backtest, tested_customers
+from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_customers
 from kinfold.analysis.forecast.contract import Forecast
+from kinfold.analysis.forecast.spend import backtest_spend
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import check_as_of
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
-from kinfold.analysis.timelines.orders.as_of import bought_by, until
+from kinfold.analysis.timelines.orders.as_of import bought_by, ending_on, until
 from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, read_history
+from kinfold.analysis.timelines.orders.outlook import BuyerOutlook
 from kinfold.analysis.timelines.orders.scorer import (
     OrderScorer,
-    order_columns,
     order_subjects,
     watched_habits,
 )
 from kinfold.analysis.timelines.orders.timelines import OrderTimelines, choose_horizon
-from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels
+from kinfold.cluster.landmarks import Floats, Hashes, Labels
 from kinfold.cluster.purtree.trees import name_keys
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.prepared import Purchases
 from kinfold.tables.prepare.purchases import prepare_purchases
 from kinfold.tables.values.dates import day_number, to_date
+from kinfold.tables.values.flow import flow_end
 
 _NO_DATES = Notice(
     code="no_churn_evidence",
@@ -85,8 +87,11 @@ class Shoppers:
     def forecast(self) -> Forecast:
         if self.options.columns.date is None:
             return Forecast(RiskKind.NONE, notices=[_NO_DATES])
-        learnt = backtest(self._timelines, self._tested, self.options.seed)
-        return replace(learnt, risk=learnt.model.predict(self.activity) if learnt.model else None)
+        learnt, spend = backtest(self._rehearsal, self.options.seed), None
+        if "spend" in self.measures:
+            columns = COLUMN["projected"], COLUMN["recent_spend"]
+            spend = backtest_spend(self._rehearsal, *columns, self.options.seed)
+        return replace(learnt, spend=spend[0], spend_quality=spend[1]) if spend else learnt
 
     def steering(self, forecast: Callable[[], Forecast]) -> None:
         return None
@@ -101,37 +106,41 @@ class Shoppers:
             self.purchases.paths,
             self.suited_horizon,
             self.mapped.paths if self.mapped else None,
+            forecast.spend,
+            self.first_day,
         )
 
     def columns(self, forecast: Forecast) -> Columns:
-        return order_columns(self.activity, self.measures, self.horizon, forecast.risk)
+        outlook = BuyerOutlook(self.activity, self.measures, self.as_of, self.horizon)
+        return outlook.columns(forecast.model, forecast.spend, habits=True)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast
     ) -> tuple[Labels, Floats]:
         """Those active at the tested cut-off, placed by what they had bought until then."""
         if forecast.backtest:
-            cut, customers = day_number(forecast.backtest.cut_off), np.sort(self._tested)
-            earlier = self.history.activity(cut, self.horizon, customers)
-            if (active := earlier[:, COLUMN["recency"]] < self.horizon).any():
-                bought = bought_by(self.mapped or self.purchases, customers[active], cut)
-                then, _ = segmenter.place(order_subjects(bought, earlier[active], self.measures))
-                return then, self.history.stayed_away(cut, self.horizon, customers[active])
+            cases = self._rehearsal.tested(cut := day_number(forecast.backtest.cut_off))
+            if len((cases := cases.where(~cases.lapsed)).left):
+                bought = bought_by(self.mapped or self.purchases, cases.customers, cut)
+                then, _ = segmenter.place(order_subjects(bought, cases.values, self.measures))
+                return then, cases.left
         return labels[:0], np.empty(0)
 
     def durations(self) -> Durations | None:
-        """From the first purchase until the first silence has lasted a whole horizon."""
+        """From the first purchase until the first silence that counts as lapsing."""
         if self.options.columns.date is None:
             return None
-        customers, first, lapsed_on = self.history.first_lapses(self.horizon)
+        patience = np.nan_to_num(self.activity[:, COLUMN["patience"]]).astype(np.int64)
+        customers, first, lapsed_on = self.history.first_lapses(patience)
         durations = np.minimum(lapsed_on, self.last_day) - first
         return Durations(customers, durations, lapsed_on <= self.last_day, 0 * durations)
 
     def left_within(self, day: int, horizon: int) -> pl.DataFrame | None:
-        if not self._timelines.first_day <= day <= self.last_day - horizon:
+        if not self.first_day <= day <= self.last_day - horizon:
             return None
-        left = self.history.stayed_away(day, horizon, np.arange(len(self.ids)))
-        return pl.DataFrame({"customer_id": self.ids, "left": left})
+        timelines = OrderTimelines(self.history, self.first_day, self.last_day, horizon)
+        cases = timelines.cases(day, np.arange(len(self.ids)))
+        return pl.DataFrame({"customer_id": self.ids.gather(cases.customers), "left": cases.left})
 
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         sample, purchases = draw_sample(labels, self.hashes), self.purchases
@@ -143,14 +152,13 @@ class Shoppers:
         return TraitCandidates(sample, conditions, tuple(scales), baskets)
 
     @cached_property
-    def _tested(self) -> Indices:
-        return tested_customers(self.hashes)
+    def first_day(self) -> int:
+        return int(self.history.days.min())
 
     @cached_property
-    def _timelines(self) -> OrderTimelines:
-        return OrderTimelines(
-            self.history, int(self.history.days.min()), self.last_day, self.horizon
-        )
+    def _rehearsal(self) -> Rehearsal:
+        timelines = OrderTimelines(self.history, self.first_day, self.last_day, self.horizon)
+        return Rehearsal(timelines, tested_customers(self.hashes))
 
 
 def read_shoppers(inputs: Inputs, options: Options, known: Vocabulary) -> CustomerBase:
@@ -160,12 +168,15 @@ def read_shoppers(inputs: Inputs, options: Options, known: Vocabulary) -> Custom
     if churn.as_of:
         check_as_of(churn, days)
         purchases = until(purchases, churn.as_of)
+    elif days is not None:
+        purchases = ending_on(purchases, flow_end(days))
     history = read_history(purchases.lines, len(purchases.ids))
 
     as_of, last_day, horizon, suited = 0, 0, 1, 1
     if days is not None:
-        as_of = day_number(churn.as_of) if churn.as_of else int(days.max())
-        last_day = min(as_of, int(days.max()))
+        last_day = flow_end(days)
+        as_of = day_number(churn.as_of) if churn.as_of else last_day
+        last_day = min(as_of, last_day)
         suited = choose_horizon(history, last_day)
         horizon = churn.horizon_days or suited
         options = options.dated(to_date(as_of), horizon)

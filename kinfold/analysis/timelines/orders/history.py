@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinfold.analysis.features import Values
-from kinfold.cluster.kernel import kernel
+from kinfold.analysis.timelines.orders.habits import HABITS, measure_habits
+from kinfold.cluster.kernel import in_slices, kernel
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.tables.prepare.prepared import Lines
 
@@ -34,6 +35,7 @@ MEASURES = {
     "recent_spend": "days_in_horizon",
     "basket_lines": "total_spend",
     "lines": "total_spend",
+    **HABITS,
 }
 COLUMN = {name: place for place, name in enumerate(MEASURES)}
 
@@ -60,8 +62,23 @@ class OrderHistory:
         """The `MEASURES`, from lines up to and on `day`; NaN for those who had not yet bought."""
         customers = np.arange(len(self.starts) - 1) if customers is None else customers
         values = np.empty((len(customers), len(MEASURES)), np.float32)
-        _measure(self.starts, self.keys, self.lines, self.spend, customers, day, horizon, values)
+        days, bought, amounts = self._entries
+
+        def fill(start: int, stop: int) -> None:
+            asked = customers[start:stop], day, horizon, values[start:stop]
+            _measure(self.starts, self.keys, self.lines, self.spend, *asked)
+            measure_habits(self.starts, days, bought, amounts, *asked)
+
+        in_slices(fill, len(customers), at_least=20_000)
         return values
+
+    def spent(self, day: int, horizon: int, customers: Indices) -> Floats:
+        """In the `horizon` days after `day`, less refunds."""
+        before, after = (
+            self._spent_until[self.keys.searchsorted(_key(customers, end), "right")]
+            for end in (day, day + horizon)
+        )
+        return np.asarray((after - before) / _PARTS)
 
     def stayed_away(self, day: int, horizon: int, customers: Indices) -> Floats:
         """1 for those who bought nothing in the `horizon` days after `day`, otherwise 0."""
@@ -71,6 +88,14 @@ class OrderHistory:
         )
         return np.asarray(before == after, np.float64)
 
+    @cached_property
+    def _entries(self) -> tuple[Integers, NDArray[np.bool_], Floats]:
+        return _day(self.keys), self.lines > 0, self.spend / _PARTS
+
+    @cached_property
+    def _spent_until(self) -> Integers:
+        return np.concatenate([[0], np.cumsum(self.spend)])
+
     def last_line_amount(self) -> Floats:
         """Each customer's mean amount per line on their last day of purchase."""
         bought = np.flatnonzero(self.lines)
@@ -79,16 +104,14 @@ class OrderHistory:
         amounts[self.keys[last] >> _DAY_BITS] = self.spend[last] / self.lines[last] / _PARTS
         return amounts
 
-    def first_lapses(self, horizon: int) -> tuple[Integers, Integers, Integers]:
-        """The buyers, their first days, and the day on which each is first silent for `horizon`."""
+    def first_lapses(self, patience: Integers) -> tuple[Integers, Integers, Integers]:
+        """The buyers, their first days, and the day on which each is first silent for too long."""
         keys, days = self.purchase_keys, self.days
         firsts = np.flatnonzero(np.diff(keys >> _DAY_BITS, prepend=-1))
-        lasts = np.flatnonzero(np.diff(keys, append=np.iinfo(np.int64).max) > horizon)
-        return (
-            keys[firsts] >> _DAY_BITS,
-            days[firsts],
-            days[lasts[lasts.searchsorted(firsts)]] + horizon,
-        )
+        allowed = patience[keys >> _DAY_BITS]
+        lasts = np.flatnonzero(np.diff(keys, append=np.iinfo(np.int64).max) > allowed)
+        lapses = lasts[lasts.searchsorted(firsts)]
+        return keys[firsts] >> _DAY_BITS, days[firsts], days[lapses] + allowed[lapses]
 
     def gaps(self) -> tuple[Integers, Floats]:
         """The days between purchases, and weights that make every repeat buyer count once."""
@@ -160,7 +183,7 @@ def _measure(
                 bought += lines[entry]
         horizons = max(age / horizon, 1.0)
         gap = (age - recency) / (count - 1) if count > 1 else np.nan
-        measures = (  # in the order of MEASURES
+        measures = (  # in the order of MEASURES, up to the HABITS
             float(recency),
             float(age),
             float(count),
@@ -189,3 +212,13 @@ def _key(customers: NDArray[np.integer], days: NDArray[np.integer] | int) -> Int
 
 def _day(keys: Integers) -> Integers:
     return (keys & _DAY_MASK) - _DAY_ZERO
+
+
+def is_active(activity: Values) -> NDArray[np.bool_]:
+    """Not yet silent for longer than the horizon, or their own rhythm, allows."""
+    return activity[:, COLUMN["recency"]] < activity[:, COLUMN["patience"]]
+
+
+def can_lapse(activity: Values, horizon: int) -> NDArray[np.bool_]:
+    """False for those whose rhythm would explain a silence to the end of the horizon."""
+    return activity[:, COLUMN["recency"]] + horizon >= activity[:, COLUMN["patience"]]

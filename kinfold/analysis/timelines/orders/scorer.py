@@ -7,27 +7,22 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from kinfold.analysis.assignments import Columns, choice, money
-from kinfold.analysis.describe.wording import number
 from kinfold.analysis.features import Encoder, Feature, Values, thinned
 from kinfold.analysis.forecast.contract import Predictor
-from kinfold.analysis.forecast.reasons import Wording, explained
+from kinfold.analysis.forecast.learner.spend import SpendModel
 from kinfold.analysis.options import Options
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.segments.log.catalogue import CatalogueMap
 from kinfold.analysis.series.drift import LEAST_CUSTOMERS
 from kinfold.analysis.timelines.contract import Scored
-from kinfold.analysis.timelines.orders.as_of import scoring_day
-from kinfold.analysis.timelines.orders.history import COLUMN, MEASURES, OrderHistory, read_history
-from kinfold.cluster.landmarks import Floats
+from kinfold.analysis.timelines.orders.as_of import ending_on, scoring_day
+from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, read_history
+from kinfold.analysis.timelines.orders.outlook import BuyerOutlook
 from kinfold.notices import Notice
 from kinfold.tables.prepare.prepared import Purchases
 from kinfold.tables.prepare.readers import PurchaseReader
 from kinfold.tables.schema import Column, ColumnChoices
 from kinfold.tables.values.dates import to_date
-
-_MEASURE_NAMES = tuple(MEASURES)
-_THEMES = np.array([COLUMN[theme] for theme in MEASURES.values()])
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,8 @@ class OrderScorer:
     paths: pl.DataFrame | None  # so that lines to score need only name their product
     suited_horizon: int | None = None  # what the fitted log by itself would have been given
     mapped_paths: pl.DataFrame | None = None  # `paths` as the segmenter knows them, if otherwise
+    spend: SpendModel | None = None
+    first_day: int | None = None  # of the fitted log. Format 1 lacks it, and knows no `HABITS`
 
     @cached_property
     def catalogue(self) -> CatalogueMap | None:
@@ -55,22 +52,25 @@ class OrderScorer:
 
     def score(self, rows: Purchases, options: Options, as_of: date | None) -> Scored:
         """Unless told, as of the fit's day, or of the batch's last purchase if that is later."""
+        day = scoring_day(rows, self.as_of, options.columns.date, as_of)
+        rows = rows if as_of else ending_on(rows, day)
         history = read_history(rows.lines, len(rows.ids))
-        day = scoring_day(history, self.as_of, options.columns.date, as_of)
         activity = history.activity(day, self.horizon)
+        if self.first_day is None:
+            activity[:, COLUMN["patience"]] = self.horizon
+            activity[:, [COLUMN["usual_spend"], COLUMN["stake"]]] = activity[:, [COLUMN["spend"]]]
         if self.catalogue:
             rows = self.catalogue.map_each(rows)
         labels, notices = self.segmenter.place(order_subjects(rows, activity, self.measures))
         if day > self.as_of and not as_of:
             detail = f"Scored as of {to_date(day)}, the last purchase sent, which is after the fit."
             notices.append(Notice(code="as_of_moved", detail=detail))
-        wording = _wording(self.horizon, has_amounts="spend" in self.measures)
-        risk, reasons = explained(self.risk, activity, wording, _THEMES)
         watched = {}
         if len(labels) >= LEAST_CUSTOMERS:
             watched = watched_habits(history, activity, self.measures, options.columns)
             notices += self.catalogue.unseen_categories(rows) if self.catalogue else []
-        columns = {**order_columns(activity, self.measures, self.horizon, risk), "reasons": reasons}
+        outlook = BuyerOutlook(activity, self.measures, day, self.horizon)
+        columns = outlook.columns(self.risk, self.spend, habits=self.first_day is not None)
         return Scored(rows.ids, labels, columns, watched, rows.notices + notices)
 
 
@@ -78,22 +78,6 @@ def order_subjects(purchases: Purchases, activity: Values, measures: tuple[str, 
     """What customers bought, and these measures of how they buy."""
     encoder = Encoder(tuple(Feature(name, "number") for name in measures))
     return Subjects(encoder, activity.take([COLUMN[name] for name in measures], axis=1), purchases)
-
-
-def order_columns(
-    activity: Values, measures: tuple[str, ...], horizon: int, risk: Floats | None
-) -> Columns:
-    """The fields of an assignment. Someone with refunds alone is lapsed, and has no risk."""
-    recency, value = activity[:, COLUMN["recency"]], None
-    if "spend" in measures:
-        value = money(np.maximum(activity[:, COLUMN["spend"]], 0, dtype=np.float64))
-    is_active = recency < horizon
-    return {
-        "churn_risk": None if risk is None else np.where(np.isnan(recency), np.nan, risk),
-        "status": choice("status", {"active": is_active}, "lapsed"),
-        "value": value,
-        "value_at_risk": None if risk is None or value is None else money(risk * value * is_active),
-    }
 
 
 def watched_habits(
@@ -107,19 +91,3 @@ def watched_habits(
         amounts = history.last_line_amount().astype(np.float32)
         watched[columns.amount or columns.unit_price or "amount"] = thinned(amounts)
     return watched
-
-
-def _wording(horizon: int, has_amounts: bool) -> Wording:
-    def word(column: int, value: float) -> str:
-        shown = number(value)
-        days = f"{shown} day{'s' * (value != 1)}"
-        texts = {
-            "recency": f"Last purchase {days} ago",
-            "age": f"First purchase {days} ago",
-            "purchase_days": f"Bought on {days} in all",
-            "days_in_horizon": f"Bought on {shown} of the last {horizon} days",
-            "total_spend": f"Spent {shown} in all" if has_amounts else "Size of purchases",
-        }
-        return texts[_MEASURE_NAMES[column]]
-
-    return word

@@ -1,4 +1,7 @@
-"""A shop's log for the back-test: to leave is to buy nothing for a whole horizon."""
+"""A shop's log for the back-test: to leave is to buy nothing for a whole horizon.
+
+Someone who buys seldom but punctually must also have missed the purchase that was due.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +9,13 @@ import numpy as np
 
 from kinfold.analysis.features import Feature
 from kinfold.analysis.forecast.backtest import Cases, Design
-from kinfold.analysis.timelines.orders.history import COLUMN, MEASURES, OrderHistory
+from kinfold.analysis.timelines.orders.history import (
+    COLUMN,
+    MEASURES,
+    OrderHistory,
+    can_lapse,
+    is_active,
+)
 from kinfold.cluster.landmarks import Indices
 
 HORIZONS = (7, 14, 30, 60, 90, 120, 180, 270, 365)
@@ -48,10 +57,11 @@ class OrderTimelines:
 
     def cases(self, day: int, customers: Indices) -> Cases:
         values = self.history.activity(day, self.horizon, customers)
-        recency = values[:, COLUMN["recency"]]
-        left = self.history.stayed_away(day, self.horizon, customers)
-        everyone = Cases(customers, values, left, recency >= self.horizon, np.ones(len(left), bool))
-        return everyone.where(~np.isnan(recency))
+        can_leave = can_lapse(values, self.horizon)
+        left = self.history.stayed_away(day, self.horizon, customers) * can_leave
+        spent = self.history.spent(day, self.horizon, customers)
+        everyone = Cases(customers, values, left, ~is_active(values), can_leave, spent)
+        return everyone.where(~np.isnan(values[:, COLUMN["recency"]]))
 
 
 def choose_horizon(history: OrderHistory, as_of: int) -> int:

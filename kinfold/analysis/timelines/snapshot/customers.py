@@ -87,7 +87,7 @@ class Snapshot:
         return SnapshotScorer(encoder, segmenter, forecast.model, encoder.own_day())
 
     def columns(self, forecast: Forecast) -> Columns:
-        return snapshot_columns(self.rows, forecast.risk, forecast.kind.is_probability)
+        return snapshot_columns(self.rows, self.subjects, forecast.model)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

@@ -13,12 +13,11 @@ from kinfold.analysis.forecast.reasons import explained, feature_wording
 from kinfold.analysis.options import Options
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import Scored
-from kinfold.cluster.landmarks import Floats
 from kinfold.notices import Notice
 from kinfold.tables.prepare.prepared import Customers
 from kinfold.tables.prepare.readers import CustomerReader
 from kinfold.tables.schema import Column
-from kinfold.tables.values.billing import MONTH
+from kinfold.tables.values.billing import MONTH, YEAR
 from kinfold.tables.values.dates import day_number, to_date
 
 
@@ -47,31 +46,40 @@ class SnapshotScorer:
         values, notices = encoder.encode(rows.features)
         if not as_of and encoder is not self.encoder:
             notices.append(_dates_moved(self.encoder, encoder))
-        risk, reasons = explained(self.risk, values, feature_wording(encoder.features))
-        labels, _ = self.segmenter.place(Subjects(encoder, values))
-        is_chance = self.risk is not None and self.risk.gives_probabilities
-        columns = {**snapshot_columns(rows, risk, is_chance, self.horizon), "reasons": reasons}
+        labels, _ = self.segmenter.place(subjects := Subjects(encoder, values))
+        day = as_of or options.churn.as_of
+        columns = snapshot_columns(rows, subjects, self.risk, self.horizon, day)
         watched = encoder.sampled_columns(values)
         return Scored(rows.ids, labels, columns, watched, rows.notices + notices)
 
 
 def snapshot_columns(
-    rows: Customers, risk: Floats | None, is_probability: bool, horizon: int | None = None
+    rows: Customers,
+    subjects: Subjects,
+    model: Predictor | None,
+    horizon: int | None = None,
+    as_of: date | None = None,
 ) -> Columns:
     """The fields of an assignment, for fitted and scored customers alike."""
-    churned, at_risk = rows.churned, None
+    risk, reasons = explained(model, subjects.values, feature_wording(subjects.encoder.features))
+    churned = rows.churned
     gone = np.zeros(len(rows.ids), bool) if churned is None else churned.to_numpy().astype(bool)
     value = None if rows.value is None else money(rows.value.to_numpy())
-    if value is not None and risk is not None and is_probability:
+    columns = {"churn_risk": risk, "value": value, "value_at_risk": None}
+    if value is not None and risk is not None and model and model.gives_probabilities:
         # Without a period, it is the value weighted by the risk, and no loss to expect.
-        lost = payments_missed(risk, np.full(len(risk), horizon / MONTH)) if horizon else risk
-        at_risk = money(value * lost * ~gone)
-    return {
-        "churn_risk": risk,
-        "status": choice("status", {"churned": gone}, "active"),
-        "value": value,
-        "value_at_risk": at_risk,
-    }
+        lost = risk
+        if horizon:
+            lost = payments_missed(risk, np.full(len(risk), horizon / MONTH))
+            in_a_year = payments_missed(
+                1 - (1 - risk) ** (YEAR / horizon), np.full(len(risk), 12.0)
+            )
+            columns["expected_value"] = money(value * (horizon / MONTH - lost))
+            columns["expected_value_12m"] = money(value * (12 - in_a_year))
+        columns["value_at_risk"] = money(value * lost * ~gone)
+    if as_of and horizon:
+        columns["as_of"] = np.full(len(gone), float(day_number(as_of)))
+    return {**columns, "status": choice("status", {"churned": gone}, "active"), "reasons": reasons}
 
 
 def _dates_moved(fitted: Encoder, moved: Encoder) -> Notice:

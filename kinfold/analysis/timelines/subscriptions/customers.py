@@ -12,7 +12,7 @@ from kinfold.analysis.assignments import Columns
 from kinfold.analysis.describe.conditions import draw_sample, table_conditions
 from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Values
-from kinfold.analysis.forecast.backtest import backtest, tested_customers
+from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_customers
 from kinfold.analysis.forecast.contract import Forecast, Predictor
 from kinfold.analysis.forecast.exposure import allow_for_exposure
 from kinfold.analysis.options import Options
@@ -21,7 +21,11 @@ from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import TraitCandidates
 from kinfold.analysis.timelines.subscriptions.measures import SIGNUP, Renewals
 from kinfold.analysis.timelines.subscriptions.outlook import Adjustments, Outlook
-from kinfold.analysis.timelines.subscriptions.scorer import SubscriptionScorer, watched_traits
+from kinfold.analysis.timelines.subscriptions.scorer import (
+    SubscriptionScorer,
+    subscriber_columns,
+    watched_traits,
+)
 from kinfold.analysis.timelines.subscriptions.timelines import SubscriptionTimelines
 from kinfold.cluster.landmarks import Floats, Hashes, Labels
 from kinfold.notices import Notice
@@ -67,7 +71,7 @@ class Subscribers:
                 seed,
             )
         else:
-            learnt = backtest(self.timelines, tested_customers(self.hashes), seed)
+            learnt = backtest(Rehearsal(self.timelines, tested_customers(self.hashes)), seed)
         if learnt.model is None:
             return learnt
         modelled = learnt.model.predict(self.values)
@@ -94,7 +98,8 @@ class Subscribers:
         )
 
     def columns(self, forecast: Forecast) -> Columns:
-        return self.outlook.columns(forecast.risk)
+        layout, adjustments = self.timelines.layout, forecast.adjustments or Adjustments()
+        return subscriber_columns(self.outlook, layout, self.values, forecast.model, adjustments)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

@@ -12,7 +12,7 @@ from kinfold.analysis.timelines.subscriptions.history import State, Subscription
 from kinfold.analysis.timelines.subscriptions.measures import Renewals
 from kinfold.analysis.timelines.subscriptions.spans import OPEN
 from kinfold.cluster.landmarks import Floats
-from kinfold.tables.values.billing import MONTH
+from kinfold.tables.values.billing import MONTH, YEAR
 from kinfold.tables.values.coded import Mask
 
 _NEW_DAYS = 90
@@ -25,6 +25,7 @@ class Adjustments:
 
     unannounced: float = 1.0  # the share of the leavers to come who have not given notice yet
     trial_loss: float = 0.0  # the share of trials that end without a payment
+    usual_risk: float = 0.0  # of a paying customer, in any horizon after the next
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class Outlook:
                 min(to_come / max(float(risks[~self.gave_notice].sum()), 1e-9), 1.0), 4
             ),
             trial_loss=round(int(failed) / max(int(decided), 1), 4),
+            usual_risk=round(float(risks.sum() / max(self.is_paying.sum(), 1)), 4),
         )
 
     def risks(self, modelled: Floats, adjustments: Adjustments) -> Floats:
@@ -107,12 +109,13 @@ class Outlook:
         risks = np.where(self.gave_notice, self.notice_for <= self.day + self.horizon, risks)
         return np.where(self.is_paying | self.on_trial, risks.round(4), np.nan)
 
-    def columns(self, risks: Floats | None) -> Columns:
+    def columns(self, risks: Floats | None, adjustments: Adjustments) -> Columns:
         """The fields of an assignment."""
         state, history = self.state, self.history
-        at_risk = None
+        amounts: dict[str, Floats | None] = {"value_at_risk": None}
         if risks is not None:
-            at_risk = np.where(self.is_paying, self._expected_loss(risks), 0 * state.monthly)
+            for name, of_payers in self._amounts(risks, adjustments.usual_risk).items():
+                amounts[name] = money(np.where(self.is_paying, of_payers, 0 * state.monthly))
         started = np.where(state.has_paid, history.spell_start[state.latest], self.day)
         started = np.where(history.returns[state.latest] > 0, started, history.signup)
         is_overdue = (self.days_overdue >= 0) | history.spans.is_overdue[state.main]
@@ -122,7 +125,8 @@ class Outlook:
                 "status", {"churned": self.has_left, "lapsed": ~self.is_active}, "active"
             ),
             "value": money(state.monthly * (self.is_paying | self.has_left)),
-            "value_at_risk": None if at_risk is None else money(at_risk),
+            **amounts,
+            **self._dates(),
             "lifecycle": choice(
                 "lifecycle",
                 {
@@ -168,18 +172,45 @@ class Outlook:
             return modelled
         return np.where(self.state.paid_until > self.day + self.horizon, 0, modelled)
 
-    def _expected_loss(self, risks: Floats) -> Floats:
-        """The payments due within the horizon, each times the chance of having left by then."""
-        end, renewals = self.day + self.horizon, Renewals.of(self.history, self.state)
-        if self.is_priced_by_period:
-            payment = self.state.monthly * renewals.cycle / MONTH
-            due = (renewals.between(self.day, end) + (self.days_overdue >= 0)).astype(np.float64)
-        else:
-            payment, due = self.state.monthly, np.full(len(risks), self.horizon / MONTH)
-        # After a notice, what is lost is what would have been paid from its day on.
-        rest = np.clip(end - np.nan_to_num(self.notice_for) + 1, 0, self.horizon)
-        missed = np.ceil(rest / renewals.cycle) if self.is_priced_by_period else rest / MONTH
-        return np.asarray(
-            payment
-            * np.where(self.gave_notice, np.minimum(missed, due), payments_missed(risks, due))
+    @cached_property
+    def _renewals(self) -> Renewals:
+        return Renewals.of(self.history, self.state)
+
+    def _dates(self) -> dict[str, Floats]:
+        """A row's first day is a sign of life only where each period has a row."""
+        state, spans, form = self.state, self.history.spans, self.history.billing.form
+        seen = np.where(state.has_paid, spans.begin[state.latest], np.nan)
+        renews = self.is_paying & ~self.gave_notice & ~np.isnan(spans.cycle[state.renewing])
+        due = np.where(
+            self.days_overdue >= 0, state.paid_until, self._renewals.next_after(self.day)
         )
+        return {
+            "last_seen": np.where(form in ("periods", "panel"), seen, np.nan),
+            "next_date": np.where(renews & (form != "panel"), due, np.nan),
+            "as_of": np.full(len(seen), float(self.day)),
+        }
+
+    def _amounts(self, risks: Floats, usual_risk: float) -> dict[str, Floats]:
+        """Each payment that is due is lost with the chance of having left by then."""
+        payment, due, stopped = self._payments(self.horizon)
+        missed = np.where(self.gave_notice, stopped, payments_missed(risks, due))
+        _, due_in_year, stopped_in_year = self._payments(YEAR)
+        later = np.arange(max(YEAR - self.horizon, 1)) / self.horizon
+        stays = (1 - risks) * np.mean((1 - usual_risk) ** later)
+        in_year = due - missed + (due_in_year - due) * stays
+        in_year = np.where(self.gave_notice, due_in_year - stopped_in_year, in_year)
+        return {
+            "value_at_risk": payment * missed,
+            "expected_value": payment * (due - missed),
+            "expected_value_12m": payment * in_year,
+        }
+
+    def _payments(self, days: int) -> tuple[Floats, Floats, Floats]:
+        """A payment's size, how many are due in so many days, and how many a notice stops."""
+        end, renewals = self.day + days, self._renewals
+        rest = np.clip(end - np.nan_to_num(self.notice_for) + 1, 0, days)
+        if not self.is_priced_by_period:
+            return self.state.monthly, np.full(len(rest), days / MONTH), rest / MONTH
+        due = (renewals.between(self.day, end) + (self.days_overdue >= 0)).astype(np.float64)
+        stopped = np.minimum(np.ceil(rest / renewals.cycle), due)
+        return self.state.monthly * renewals.cycle / MONTH, due, stopped

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kinfold.analysis.assignments import Columns
 from kinfold.analysis.features import Encoder, Values
 from kinfold.analysis.forecast.contract import Predictor
 from kinfold.analysis.forecast.reasons import explained
@@ -66,9 +67,7 @@ class SubscriptionScorer:
         values = matrix_of(outlook, layout, traits[history.order])
         subjects = Subjects(self.encoder, layout.subjects_of(values))
         labels, _ = self.segmenter.place(subjects)
-        modelled, reasons = explained(self.risk, values, layout.wording(day), layout.themes)
-        risks = None if modelled is None else outlook.risks(modelled, self.adjustments)
-        columns = {**outlook.columns(risks), "reasons": outlook.reasons(reasons)}
+        columns = subscriber_columns(outlook, layout, values, self.risk, self.adjustments)
         return Scored(rows.ids, labels, columns, watched_traits(subjects), rows.notices + notices)
 
     def _days(self, rows: SubscriptionRows, as_of: date | None) -> tuple[int, int]:
@@ -87,6 +86,19 @@ class SubscriptionScorer:
                 "later day.",
             )
         return day, day
+
+
+def subscriber_columns(
+    outlook: Outlook,
+    layout: Layout,
+    values: Values,
+    model: Predictor | None,
+    adjustments: Adjustments,
+) -> Columns:
+    """The fields of an assignment, for fitted and scored customers alike."""
+    modelled, reasons = explained(model, values, layout.wording(outlook.day), layout.themes)
+    risks = None if modelled is None else outlook.risks(modelled, adjustments)
+    return {**outlook.columns(risks, adjustments), "reasons": outlook.reasons(reasons)}
 
 
 def history_of(

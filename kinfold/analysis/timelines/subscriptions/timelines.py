@@ -132,6 +132,7 @@ class SubscriptionTimelines:
             np.asarray(history.spell_end[state.latest] <= end, np.float64),
             np.zeros(len(customers), bool),
             (state.paid_until <= end) | (not history.billing.is_prepaid),
+            np.zeros(len(customers)),
         )
 
     def _complete_by(self, day: int) -> int:
