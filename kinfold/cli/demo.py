@@ -65,7 +65,9 @@ def demo(
             job = client.wait(job.id, progress=follow)
         screen.say(f"GET  {url}/v1/jobs/{job.id}/segments")
         screen.say("")
-        screen.show_overview(client.segments(job.id), [notice.detail for notice in job.warnings])
+        screen.show_overview(
+            client.segments(job.id), job.options.churn, [notice.detail for notice in job.warnings]
+        )
     screen.say("Next: `kinfold segment YOUR.csv`, or `kinfold serve` for the API and the web page.")
 
 

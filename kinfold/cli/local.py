@@ -73,5 +73,7 @@ def analyse_file(
     out.mkdir(parents=True, exist_ok=True)
     for name, content in outputs.items():
         (out / name).write_bytes(content)
-    screen.show_overview(result.overview, [notice.detail for notice in findings.warnings])
+    screen.show_overview(
+        result.overview, result.options.churn, [notice.detail for notice in findings.warnings]
+    )
     screen.say(f"Wrote {', '.join(outputs)} to {out}")

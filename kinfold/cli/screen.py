@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview, Segment
 from kinfold.report.answer import amount, headline, ranked
 
@@ -55,15 +56,17 @@ def _figures(segment: Segment) -> str:
     if churn.rate is not None and churn.low is not None and churn.high is not None:
         measure = "warning score" if churn.kind.is_rank else "churn"
         parts.append(f"{measure} {churn.rate:.0%} ({churn.low:.0%} to {churn.high:.0%})")
+    if segment.revenue_share is not None:
+        parts.append(f"{segment.revenue_share:.0%} of revenue")
     if segment.value_at_risk is not None:
         parts.append(f"{amount(segment.value_at_risk)} at stake")
     return ", ".join(parts)
 
 
-def show_overview(overview: Overview, notes: list[str]) -> None:
+def show_overview(overview: Overview, churn: ChurnOptions, notes: list[str]) -> None:
     """The answer first, then the segments from the fastest leaving down."""
     console = Console(highlight=False)
-    console.print(_plain(headline(overview), "bold"), end="\n\n")
+    console.print(_plain(headline(overview, churn), "bold"), end="\n\n")
     for segment in ranked(overview):
         verdict = Text(f"{segment.verdict.upper():<8}", _STYLES[segment.verdict])
         console.print(verdict + _plain(f"{segment.key}  {segment.name}", "bold"))

@@ -1,5 +1,8 @@
 """What a result comes to, in the same words and order on the page and at the terminal."""
 
+from datetime import timedelta
+
+from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview, Segment
 
 _ORDER = ("churn", "neutral", "stable", "unknown")
@@ -31,7 +34,9 @@ def ranked(overview: Overview) -> list[Segment]:
     return sorted(overview.segments, key=place)
 
 
-def headline(overview: Overview) -> str:
+def headline(overview: Overview, churn: ChurnOptions) -> str:
+    if overview.segments[0].expected_leavers is not None:
+        return _expectation(overview, churn)
     segments, leaving = overview.segments, overview.summary["churn"]
     customers = counted(sum(segment.size for segment in segments), "customer")
     grouped = f"{customers} fall into {_segments(len(segments))}"
@@ -46,3 +51,26 @@ def headline(overview: Overview) -> str:
         return f"{who} in {_segments(len(leaving.segments))} with the most signs of leaving."
     worth = f", with {amount(leaving.value_at_risk)} at stake" if leaving.value_at_risk else ""
     return f"{who} at risk in {_segments(len(leaving.segments), 'churning segment')}{worth}."
+
+
+def _expectation(overview: Overview, churn: ChurnOptions) -> str:
+    """How many will leave and at what cost, by when; and how much of that the verdicts cover."""
+    segments, leaving = overview.segments, overview.summary["churn"]
+    leavers = sum(segment.expected_leavers or 0 for segment in segments)
+    loss = sum(segment.value_at_risk or 0 for segment in segments)
+    active = counted(sum(segment.active for segment in segments), "active customer")
+    when = f"within {churn.horizon_days} days"
+    if churn.as_of and churn.horizon_days:
+        last = churn.as_of + timedelta(churn.horizon_days)
+        when = f"by {last.day} {last:%B %Y}"
+    cost = f", at a loss of {amount(loss)}" if loss else ""
+    expected = f"About {leavers:,.0f} of {active} are expected to leave {when}{cost}."
+    if not overview.has_verdicts:
+        return f"{expected} The data does not show which of them."
+    if not leaving.segments or not leavers:
+        return f"{expected} No segment is leaving clearly faster than the rest."
+    where = _segments(len(leaving.segments), "churning segment")
+    share = (
+        (leaving.value_at_risk or 0) / loss if loss else (leaving.expected_leavers or 0) / leavers
+    )
+    return f"{expected} {share:.0%} of {'that loss is' if loss else 'them are'} in {where}."

@@ -83,7 +83,7 @@ def render(findings: Findings) -> bytes:
     html = page.render(
         found=findings,
         segments=list(findings.segments.values()),
-        headline=answer.headline(findings.overview),
+        headline=answer.headline(findings.overview, findings.options.churn),
         marks=charts.marks(findings.segments.values()),
         charts=charts,
         policy=policy(),

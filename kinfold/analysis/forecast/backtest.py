@@ -162,7 +162,8 @@ def backtest(rehearsal: Rehearsal, seed: int) -> Forecast:
     forecast = _judge(timelines, cases, np.concatenate(risks), list(tested), len(earlier))
     if forecast.is_weak and not design.keeps_weak_risks:
         return forecast
-    return replace(forecast, model=fit(rehearsal.with_last))
+    peers, _ = rehearsal.in_order([part.where(~part.lapsed) for part in rehearsal.with_last])
+    return replace(forecast, model=fit(rehearsal.with_last).among(peers.values))
 
 
 def _judge(

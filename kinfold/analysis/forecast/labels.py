@@ -89,7 +89,9 @@ def learn_from_labels(
     quality = by_model.as_risks(by_rule.as_rule(rules[best].feature.name))
     gains = {"model": by_model.gains(), "simple_rule": by_rule.gains()}
     if quality.auc_low > LEAST_AUC:
-        return Forecast(RiskKind.NO_PERIOD, risk, fit.model, quality, gains=gains)
+        return Forecast(
+            RiskKind.NO_PERIOD, risk, fit.model.among(values[fit.rows]), quality, gains=gains
+        )
     notice = Notice(
         code="no_churn_signal",
         detail=f"The columns do not tell who churns: on held-out customers the AUC is "

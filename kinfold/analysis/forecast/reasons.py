@@ -45,6 +45,7 @@ def explained(
         bands, usual = np.zeros(len(part), np.intp), np.zeros_like(effects[:1])
         if peers := model.peers:
             bands, usual = peers.risks.searchsorted(risks[rows]), peers.effects
+            effects -= peers.centre
         _find_reasons(part, part.view(np.uint32), effects, usual, bands, themes, codes[rows])
     return risks, _in_words(codes, word)
 

@@ -1,26 +1,32 @@
 """The back-test of spend: learnt at the risk's cut-offs, and tested on the same last horizon."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from kinfold.analysis.features import Values
 from kinfold.analysis.forecast.backtest import Cases, Rehearsal
 from kinfold.analysis.forecast.contract import LEAST_PER_CLASS
-from kinfold.analysis.forecast.learner.spend import SpendModel, fit_spend
+from kinfold.analysis.forecast.learner.spend import Projection, SpendModel, fit_spend
 from kinfold.analysis.results import SpendError, SpendQuality
 from kinfold.cluster.landmarks import Floats
 
 
 def backtest_spend(
-    rehearsal: Rehearsal, projection: int, simple_rule: int, seed: int
+    rehearsal: Rehearsal, project: Callable[[Values], Projection], simple_rule: int, seed: int
 ) -> tuple[SpendModel, SpendQuality] | None:
-    """Both columns hold amounts for one horizon. None if too few customers spent anything."""
+    """None if too few customers spent anything. The column `simple_rule` holds an amount."""
     if not rehearsal.earlier:
         return None
 
     def fit(parts: list[Cases]) -> SpendModel | None:
+        projection = project(parts[0].values)
         cases, owners = rehearsal.in_order(parts)
-        if np.count_nonzero(cases.spent > 0) < LEAST_PER_CLASS:
+        if (
+            np.count_nonzero(cases.spent > 0) < LEAST_PER_CLASS
+            or not projection(cases.values).all()
+        ):
             return None
         step = -(-len(owners) // rehearsal.timelines.design.training_rows)
         return fit_spend(

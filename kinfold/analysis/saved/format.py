@@ -32,6 +32,7 @@ from kinfold.analysis.segments.table.segmenter import SegmentCentres, TableLandm
 from kinfold.analysis.segments.table.space import FeatureSpace, LevelAxes, NumberAxis
 from kinfold.analysis.segments.table.tree import Tree
 from kinfold.analysis.series.drift import Histogram
+from kinfold.analysis.timelines.orders.projection import HabitProjection
 from kinfold.analysis.timelines.orders.scorer import OrderScorer
 from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer
 from kinfold.analysis.timelines.subscriptions.outlook import Adjustments
@@ -73,7 +74,7 @@ _RISK_MODEL = Struct(
         "seed": PLAIN,
         "forest": _BOOSTED,
         "averages_folds": PLAIN,
-        "peers": Struct("Peers", Peers, _arrays("risks", "effects")),
+        "peers": Struct("Peers", Peers, _arrays("risks", "centre", "effects")),
         **_arrays("edges", "intercepts", "linear", "curve"),
     },
     attributes={"forest": "trees"},
@@ -94,7 +95,13 @@ _SPEND = Struct(
     {
         "edges": ARRAY,
         "trees": _BOOSTED,
-        **dict.fromkeys(("projection", "least", "start", "carry_over"), PLAIN),
+        "start": PLAIN,
+        "carry_over": PLAIN,
+        "projection": Struct(
+            "HabitProjection",
+            HabitProjection,
+            dict.fromkeys(("horizon", "repeats", "days", "size"), PLAIN),
+        ),
     },
 )
 

@@ -12,7 +12,6 @@ from kinfold.cluster.kernel import CORES
 from kinfold.cluster.landmarks import Floats
 
 _RATE = 0.2
-_RIDGE = 8.0
 _LEAST_CURVATURE = 0.2
 _COLUMN_SHARE = 0.75
 _MOST_COLUMNS = 48
@@ -115,7 +114,7 @@ class _Booster:
                 self.widths,
                 np.sort(self.random.permutation(width)[:drawn]).astype(np.uint16),
                 *self.loss.descent(self.scores[:trained]),
-                _RIDGE,
+                self.loss.ridge,
                 _LEAST_CURVATURE,
                 self.features[tree],
                 self.thresholds[tree],

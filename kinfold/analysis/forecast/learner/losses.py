@@ -1,7 +1,7 @@
 """What boosting can minimise. A score is the log odds of leaving, or the log of a mean amount."""
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ Scores = NDArray[np.float32]
 
 
 class Loss(Protocol):
+    ridge: ClassVar[float]  # on the leaves
+
     @property
     def outcome(self) -> NDArray[np.floating]: ...
 
@@ -30,6 +32,7 @@ class Loss(Protocol):
 @dataclass(frozen=True)
 class LogLoss:
     outcome: NDArray[np.floating]  # 1 or 0
+    ridge: ClassVar[float] = 8.0
 
     def of_rows(self, rows: NDArray[np.bool_]) -> "LogLoss":
         return LogLoss(self.outcome[rows].astype(np.float32))
@@ -52,6 +55,7 @@ class TweedieLoss:
 
     outcome: NDArray[np.floating]
     weights: NDArray[np.floating]
+    ridge: ClassVar[float] = 60.0  # amounts are far noisier than yes and no
 
     def of_rows(self, rows: NDArray[np.bool_]) -> "TweedieLoss":
         return TweedieLoss(*(it[rows].astype(np.float32) for it in (self.outcome, self.weights)))

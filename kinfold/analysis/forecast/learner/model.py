@@ -28,10 +28,11 @@ _CHUNK = 16_384
 
 @dataclass(frozen=True)
 class Peers:
-    """What each column usually does to the risks of rows that have about the same risk."""
+    """What each column does to the risks of ordinary customers, in each band of risk."""
 
     risks: Floats  # between the bands
-    effects: NDArray[np.float32]  # (band, column)
+    centre: NDArray[np.float32]  # (column,): over all the bands
+    effects: NDArray[np.float32]  # (band, column): beyond the centre
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class RiskModel:
         risks, effects = self.explain(values[:_PEERS])
         bands = np.array_split(np.argsort(risks, kind="stable"), min(_BANDS, len(risks)))
         usual = np.stack([effects[rows].mean(axis=0) for rows in bands])
-        return replace(self, peers=Peers(risks[[rows[-1] for rows in bands[:-1]]], usual))
+        edges, centre = risks[[rows[-1] for rows in bands[:-1]]], usual.mean(axis=0)
+        return replace(self, peers=Peers(edges, centre, usual - centre))
 
     def _score(self, values: Values, effects: NDArray[np.float32]) -> Floats:
         bins = to_bins(values, self.edges)
@@ -148,7 +150,7 @@ def fit_risk(
         curve,
         averages_folds=owners is not None,
     )
-    return RiskFit(model.among(sample), rows, _chance(design @ weights, curve))
+    return RiskFit(model, rows, _chance(design @ weights, curve))
 
 
 def _chance(log_odds: Floats, curve: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """What a customer will spend, as a multiple of what their own habits project."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +15,24 @@ from kinfold.analysis.forecast.learner.model import FOLDS
 from kinfold.cluster.kernel import in_slices
 from kinfold.cluster.landmarks import Floats
 
+_TREES = 2 / 3  # their share of a forecast. Alone, they take one season's lessons into the next
+
+
+class Projection(Protocol):
+    """A frozen dataclass."""
+
+    def __call__(self, values: Values, /) -> Floats:
+        """Above 0."""
+
+    def corrected(self, values: Values, expected: Floats, /) -> Floats:
+        """`expected`, corrected by what only a customer's own past shows."""
+
 
 @dataclass(frozen=True)
 class SpendModel:
     """The mean of five folds' trees, which give the log of the multiple."""
 
-    projection: int  # its column
-    least: float  # that anybody is projected to spend, so that a multiple can lift it
+    projection: Projection
     edges: Values
     start: float
     trees: BoostedTrees
@@ -28,30 +40,34 @@ class SpendModel:
 
     def predict(self, values: Values) -> Floats:
         """NaN where nothing is projected."""
-        scores = np.zeros(len(values))
-        no_terms = np.zeros((FOLDS, values.shape[1], BINS), np.float32)
+        scores, projected = np.zeros(len(values)), self.projection(values)
+        columns = _beside(values, projected)
+        no_terms = np.zeros((FOLDS, columns.shape[1], BINS), np.float32)
 
         def fill(start: int, stop: int) -> None:
-            bins = to_bins(values[start:stop], self.edges)
+            bins = to_bins(columns[start:stop], self.edges)
             for fold in range(FOLDS):
                 folds = np.full(len(bins), fold, np.uint8)
                 self.trees.add(bins, folds, no_terms, scores[start:stop])
 
         in_slices(fill, len(values), at_least=2_000)
-        projected = np.maximum(values[:, self.projection], self.least, dtype=np.float64)
-        return np.asarray(projected * np.exp(self.start + scores / FOLDS))
+        multiples = np.exp(self.start) * (_TREES * np.exp(scores / FOLDS) + 1 - _TREES)
+        return self.projection.corrected(values, projected * multiples)
 
 
 def fit_spend(
-    values: Values, projection: int, spent: Floats, owners: NDArray[np.intp], seed: int
+    values: Values, projection: Projection, spent: Floats, owners: NDArray[np.intp], seed: int
 ) -> SpendModel:
     """`owners` numbers the customers, so that each stays in one fold."""
-    spent = spent.clip(min=0)
-    least = float(np.median(spent[spent > 0])) / 50
-    projected = np.maximum(values[:, projection], least, dtype=np.float64)
+    spent, projected = spent.clip(min=0), projection(values)
+    values = _beside(values, projected)
     # With these weights, the loss of the multiples is that of the amounts.
     loss = TweedieLoss(spent / projected, np.sqrt(projected) / np.sqrt(projected).mean())
     edges, no_categories = fit_edges(values), np.zeros(values.shape[1], bool)
     folds = (owners % FOLDS).astype(np.uint8)
     trees, starts, _ = boost(to_bins(values, edges), no_categories, loss, folds, FOLDS, seed)
-    return SpendModel(projection, least, edges, float(starts.mean()), trees)
+    return SpendModel(projection, edges, float(starts.mean()), trees)
+
+
+def _beside(values: Values, projected: Floats) -> Values:
+    return np.column_stack([values, projected.astype(np.float32)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, V
 from kinfold.analysis.timelines.orders.as_of import bought_by, ending_on, until
 from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, read_history
 from kinfold.analysis.timelines.orders.outlook import BuyerOutlook
+from kinfold.analysis.timelines.orders.projection import HabitProjection
 from kinfold.analysis.timelines.orders.scorer import (
     OrderScorer,
     order_subjects,
@@ -89,8 +90,10 @@ class Shoppers:
             return Forecast(RiskKind.NONE, notices=[_NO_DATES])
         learnt, spend = backtest(self._rehearsal, self.options.seed), None
         if "spend" in self.measures:
-            columns = COLUMN["projected"], COLUMN["recent_spend"]
-            spend = backtest_spend(self._rehearsal, *columns, self.options.seed)
+            project = partial(HabitProjection.of, horizon=self.horizon)
+            spend = backtest_spend(
+                self._rehearsal, project, COLUMN["recent_spend"], self.options.seed
+            )
         return replace(learnt, spend=spend[0], spend_quality=spend[1]) if spend else learnt
 
     def steering(self, forecast: Callable[[], Forecast]) -> None:

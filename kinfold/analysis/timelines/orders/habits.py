@@ -24,13 +24,14 @@ HABITS = {
     "stake": "days_in_horizon",  # what the last horizon brought, or the last cycle
     "fading_spend": "total_spend",  # per horizon, the recent counting most
     "year_ago": "total_spend",  # spend in the coming horizon's days of last year
-    "projected": "total_spend",  # spend in the next horizon, if the habits hold
+    "due": "total_spend",  # spend in the next horizon, by the rhythm; NaN without one
 }
 
+_COUNT = len(HABITS)
 _MOST_SLACK = 91.0  # days past a cycle's end
 _CYCLES = 8  # the latest ones, in which a rhythm is sought
 _MONTH, _MONTHS = 30, 21
-_FALLEN = 0.5
+FALLEN = 0.5  # of the earlier spend
 _BEYOND_CHANCE = -2.3  # standard errors
 
 
@@ -56,7 +57,7 @@ def measure_habits(
                 age = max(age, recency)
             stop += 1
         if age < 0:
-            for column in range(values.shape[1] - 8, values.shape[1]):
+            for column in range(values.shape[1] - _COUNT, values.shape[1]):
                 values[row, column] = np.nan
             continue
         cycle = _cycle(days, bought, first, stop, horizon, intervals)
@@ -90,13 +91,14 @@ def measure_habits(
         fall, per_day = _fall(months, age, 2 * cycle if has_rhythm else 0.0)
         if fall < 1:
             usual = fading = per_day * horizon
-        patience, projected = float(horizon), (usual + fading) / 2
+        patience, due = float(horizon), np.nan
         if has_rhythm:
             patience = np.ceil(cycle + min(cycle / 2, _MOST_SLACK))
             if recency < patience:
                 slack = min(cycle / 5, _MONTH)
-                due = (recency + horizon - cycle) / slack
-                projected = occasion * max(min((due + 1) / 2, 1.0), horizon // cycle, 0.02)
+                chance = min(0.5 + (recency + horizon - cycle) / slack / 2, 1.0)
+                hope = min((patience - recency) / (patience - cycle), 1.0)
+                due = occasion * hope * max(chance, horizon / cycle if horizon > cycle else 0.0)
         measures = (  # in the order of HABITS
             cycle,
             patience,
@@ -105,7 +107,7 @@ def measure_habits(
             stake,
             fading,
             year_ago if age >= YEAR - horizon else np.nan,
-            projected,
+            due,
         )
         for column in range(len(measures)):
             values[row, values.shape[1] - len(measures) + column] = measures[column]
@@ -179,7 +181,7 @@ def _fall(months: Floats, age: int, shortest: float) -> tuple[float, float]:
             continue
         earlier = min(age - window, 12 * _MONTH)
         ratio = max(since, 0.0) / window / (before / earlier)
-        if ratio >= _FALLEN:
+        if ratio >= FALLEN:
             continue
         # Squared coefficient of variation of one purchase, drawn towards a half while they are few.
         spread = (orders * max(squares * orders / before**2 - 1, 0.0) + 1) / (orders + 2)
