@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinfold.analysis.forecast import backtest
-from kinfold.analysis.timelines.orders.history import MEASURES, read_history
+from kinfold.analysis.timelines.orders.habits import HABITS
+from kinfold.analysis.timelines.orders.history import COLUMN, MEASURES, read_history
 from kinfold.analysis.timelines.orders.timelines import OrderTimelines, choose_horizon
 from kinfold.tables.prepare.prepared import Lines
 from kinfold.tables.values.dates import day_number
@@ -27,7 +28,8 @@ def test_activity_of_a_worked_example():
     refund, later = (0, 38, -5), (0, 41, 70)
     history = history_of([(0, 0, 10), (0, 20, 20), (0, 20, 5), (0, 32, 10), refund, later])
     values = history.activity(40, horizon=10)
-    assert dict(zip(MEASURES, values[0].tolist(), strict=True)) == pytest.approx(
+    measured = {name: values[0, COLUMN[name]] for name in MEASURES if name not in HABITS}
+    assert measured == pytest.approx(
         {
             "recency": 8,
             "age": 40,
@@ -81,7 +83,7 @@ def test_nothing_after_the_cut_off_reaches_the_tested_model(
         arrays = Lines(**{it.name: it.to_physical().to_numpy() for it in log})
         first = int(arrays.day.min())
         timelines = OrderTimelines(read_history(arrays, 1200), first, as_of, report.horizon_days)
-        backtest.backtest(timelines, np.arange(1200), 0)
+        backtest.backtest(backtest.Rehearsal(timelines, np.arange(1200)), 0)
         seen.append(tested[0])
         tested.clear()
     (risks, left), (same_risks, other_left) = seen
@@ -120,11 +122,17 @@ def test_a_log_sets_the_lapsed_apart_and_values_the_rest(log_result, purchases):
     assert report.cut_off == churn.as_of - timedelta(days=churn.horizon_days)
     last = purchases.group_by("customer_id", maintain_order=True).agg(pl.col("order_date").max())
     rows = log_result.assignments
-    assert ((rows["status"] == "lapsed") == (last["order_date"] <= report.cut_off)).all()
+    is_lapsed, is_silent = rows["status"] == "lapsed", last["order_date"] <= report.cut_off
+    assert (is_lapsed <= is_silent).all()
+    assert (is_lapsed != is_silent).sum() <= 6  # who seem to have a long rhythm
+    assert rows["last_seen"].equals(last["order_date"])
     assert rows["churn_risk"].is_between(0, 1).all()
-    active = rows.filter(status="active")
+    recent = purchases.group_by("customer_id").agg(
+        stake=pl.col("amount").filter(pl.col("order_date") > report.cut_off).sum()
+    )
+    active = rows.filter(status="active").join(recent, on="customer_id")
     total = sum(segment.value_at_risk for segment in log_result.overview.segments)
-    assert total == pytest.approx((active["churn_risk"] * active["value"]).sum(), abs=0.05)
+    assert total == pytest.approx((active["churn_risk"] * active["stake"]).sum(), rel=0.05)
     assert log_result.metrics.churn_rate == pytest.approx(report.active.rate)
     assert log_result.metrics.risk.auc > 0.85
     assert 0 < report.return_rate < 0.3

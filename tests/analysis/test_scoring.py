@@ -37,7 +37,7 @@ def test_fitted_customers_get_their_own_results_again(jobs, fitted):
     frame, result = fitted
     model = reopened(result.model)
     from_records = score_records(model, records(frame))
-    assert from_records.assignments.drop("reasons").equals(result.assignments)
+    assert from_records.assignments.equals(result.assignments)
     assert from_records.warnings == []
     from_table = score_table(model, jobs.table(frame.select(reversed(frame.columns))))
     assert from_table.assignments.equals(from_records.assignments)
@@ -94,7 +94,7 @@ def test_a_signals_model_survives_saving(jobs, customers):
     table = customers.head(200).drop("churn")
     result = jobs.run(table, churn={"signals": {"support_calls": "high"}})
     scored = score_records(reopened(result.model), records(table)).assignments
-    assert scored.drop("reasons").equals(result.assignments)
+    assert scored.equals(result.assignments)
     assert scored["reasons"].explode().str.starts_with("Support calls").all()
 
 
@@ -130,11 +130,12 @@ def test_the_spelling_of_a_category_changes_no_score(jobs, fitted):
 
 
 def test_later_lines_move_the_day_but_a_mistyped_one_is_refused(log_result, purchases):
-    def with_last_line_on(day):
-        *lines, last = records(purchases.tail(100))
+    def with_last_line_on(day, among=20):
+        *lines, last = records(purchases.tail(among))
         return score_records(log_result.model, [*lines, last | {"order_date": day}])
 
     assert "2026-07-15" in codes(with_last_line_on("2026-07-15"))["as_of_moved"].detail
+    assert set(codes(with_last_line_on("2026-07-15", among=300))) - {"drift"} == {"late_lines"}
     with pytest.raises(InvalidInput, match="2062-07-15"):
         with_last_line_on("2062-07-15")
 
@@ -148,13 +149,13 @@ def test_later_customers_count_their_dates_from_their_own_day(jobs, customers):
     result, day = jobs.run(export(date(2026, 1, 1))), date(2026, 4, 1)
     model, later = reopened(result.model), export(day)
     for scores in (score_table(model, jobs.table(later)), score_records(model, records(later))):
-        assert scores.assignments.drop("reasons").equals(result.assignments)
+        assert scores.assignments.equals(result.assignments)
         assert codes(scores)["as_of_moved"].columns == ["joined", "renewal"]
 
     # Nothing in a few older customers' records shows how much time has passed.
     older = ((customers["tenure_months"] > 5) & (customers["age"] < 70)).arg_true().head(20)
     told = score_records(model, records(later[older]), as_of=day)
-    assert told.assignments.drop("reasons").equals(result.assignments[older])
+    assert told.assignments.equals(result.assignments[older])
     assert told.warnings == []
     assert (
         score_records(model, records(later[older])).assignments.to_dicts()

@@ -160,7 +160,7 @@ def test_one_stray_answer_in_either_month_moves_nobody_else(jobs, customers, str
     assert second.warnings == []
     model = reopened(second.model)
     for scores in (score_table(model, jobs.table(after)), score_records(model, after.to_dicts())):
-        assert scores.assignments.drop("reasons").equals(second.assignments)
+        assert scores.assignments.equals(second.assignments)
 
 
 def test_ones_and_zeros_find_their_yes_and_no_among_other_categories(jobs, customers):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from kinfold import samples
+from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview
 from kinfold.report.answer import headline
 
@@ -42,7 +43,7 @@ def test_it_opens_with_the_answer_and_stands_alone(finished):
     job = api.read(path)
     report = Report(api, job)
     leaving = report.overview.summary["churn"]
-    assert headline(report.overview, report.options.churn) in report.texts["header"]
+    assert headline(report.overview, ChurnOptions()) in report.texts["header"]
     assert f"{leaving.active:,} active customers are at risk" in report.texts["header"]
     assert f"{leaving.value_at_risk:,.0f} at stake" in report.texts["header"]
     assert list(report.texts)[1:] == [

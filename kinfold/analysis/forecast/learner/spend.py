@@ -15,7 +15,7 @@ from kinfold.analysis.forecast.learner.model import FOLDS
 from kinfold.cluster.kernel import in_slices
 from kinfold.cluster.landmarks import Floats
 
-_TREES = 2 / 3  # their share of a forecast. Alone, they take one season's lessons into the next
+_TREES = 0.75  # their share of a forecast. Alone, they take one season's lessons into the next
 
 
 class Projection(Protocol):

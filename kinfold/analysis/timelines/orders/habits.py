@@ -20,6 +20,7 @@ HABITS = {
     "cycle": "cycle",  # days; NaN unless the customer buys punctually, and seldom for this shop
     "patience": "cycle",  # the days of silence after which the customer has lapsed
     "fall": "fall",  # spend now over spend before, where it has clearly fallen; otherwise 1
+    "since_fall": "fall",  # the days with a purchase since then
     "usual_spend": "total_spend",  # per horizon
     "stake": "days_in_horizon",  # what the last horizon brought, or the last cycle
     "fading_spend": "total_spend",  # per horizon, the recent counting most
@@ -88,7 +89,7 @@ def measure_habits(
             usual = in_year * horizon / min(observed, max(YEAR, horizon))
         else:
             usual = total * horizon / observed
-        fall, per_day = _fall(months, age, 2 * cycle if has_rhythm else 0.0)
+        fall, per_day, since_fall = _fall(months, age, 2 * cycle if has_rhythm else 0.0)
         if fall < 1:
             usual = fading = per_day * horizon
         patience, due = float(horizon), np.nan
@@ -103,6 +104,7 @@ def measure_habits(
             cycle,
             patience,
             fall,
+            since_fall,
             usual,
             stake,
             fading,
@@ -158,13 +160,13 @@ def _cycle(
 
 
 @kernel
-def _fall(months: Floats, age: int, shortest: float) -> tuple[float, float]:
-    """The clearest fall in spend within nine months: its ratio, and the daily spend since.
+def _fall(months: Floats, age: int, shortest: float) -> tuple[float, float, float]:
+    """The clearest fall in spend within nine months: its ratio, and daily spend and purchases since.
 
     `months` holds the spend, the purchases and their squared amounts, the latest month first. Spend
     over a period is taken to follow a gamma distribution, whose cube root is nearly normal.
     """
-    clearest, fall, per_day = _BEYOND_CHANCE, 1.0, 0.0
+    clearest, found = _BEYOND_CHANCE, (1.0, 0.0, 0.0)
     since, orders_since = months[0, 0], months[0, 1]
     for turn in range(2, 10):
         since += months[turn - 1, 0]
@@ -192,8 +194,8 @@ def _fall(months: Floats, age: int, shortest: float) -> tuple[float, float]:
             _gamma_score(smaller, spread * (1 / orders_since + 1 / orders)),
         )
         if score < clearest:
-            clearest, fall, per_day = score, ratio, max(since, 0.0) / window
-    return fall, per_day
+            clearest, found = score, (ratio, max(since, 0.0) / window, orders_since)
+    return found
 
 
 @kernel

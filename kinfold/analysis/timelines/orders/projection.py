@@ -10,6 +10,7 @@ from kinfold.analysis.timelines.orders.history import COLUMN
 from kinfold.cluster.landmarks import Floats
 from kinfold.tables.values.billing import YEAR
 
+_SETTLED = 3  # purchases
 _MOST_REPEATS = 20  # that the prior counts for, where all buyers have much the same rate
 
 
@@ -45,8 +46,9 @@ class HabitProjection:
 
     def corrected(self, activity: Values, expected: Floats) -> Floats:
         """For a fall in spend, and for a rhythm."""
-        # A deep fall is taken to last. One that barely counts as a fall sets no limit.
-        depth = np.maximum(1 - activity[:, COLUMN["fall"]] / FALLEN, 1e-9)
+        # A deep fall that several purchases bear out is taken to last. A mere pause may end.
+        is_settled = activity[:, COLUMN["since_fall"]] >= _SETTLED
+        depth = np.maximum(is_settled * (1 - activity[:, COLUMN["fall"]] / FALLEN), 1e-9)
         limit = np.maximum(activity[:, COLUMN["usual_spend"]], self.size / 100) / depth
         expected = np.minimum(expected, limit)
         # A rhythm may be chance, so it counts in full only once it has held for a year.
