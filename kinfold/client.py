@@ -23,6 +23,7 @@ from kinfold.tables.schema import LENIENT
 
 Answer = TypeVar("Answer", bound=BaseModel)
 Source = str | os.PathLike[str] | Any  # a path, or a pandas or polars frame
+Destination = str | os.PathLike[str]
 OnProgress = Callable[[str, float], None]
 
 _WORTH_RETRYING = (429, 502, 503, 504)
@@ -127,13 +128,36 @@ class Client:
         return self._ask(Segment, "PATCH", path, json={"name": name})
 
     def assignments(self, job_id: str, **filters: str | float) -> Iterator[views.AssignmentView]:
-        """All that match `segment`, `verdict`, `status`, `min_risk` or `customer_id`."""
+        """All that match `segment`, `verdict`, `status`, `lifecycle`, `min_risk` or `customer_id`.
+
+        With `sort="value_at_risk"` or `"churn_risk"`, the highest come first.
+        """
         path = _path("jobs", job_id, "assignments")
         return self._items(views.Page[views.AssignmentView], path, filters)
 
-    def download(self, job_id: str, to: str | os.PathLike[str], **filters: str | float) -> Path:
-        """Save the assignments as CSV. A broken download leaves no file that looks whole."""
-        response = self._send("GET", _path("jobs", job_id, "assignments.csv"), filters, stream=True)
+    def download(self, job_id: str, to: Destination, **filters: str | float) -> Path:
+        """Save the assignments as CSV. Takes the filters of `assignments`, `limit` and `raw`."""
+        return self._save(_path("jobs", job_id, "assignments.csv"), to, filters)
+
+    def download_call_list(self, job_id: str, to: Destination, **filters: str | float) -> Path:
+        """Save the active customers, the greatest expected loss first. Filters as in `download`."""
+        return self._save(_path("jobs", job_id, "call-list.csv"), to, filters)
+
+    def download_transitions(self, job_id: str, to: Destination, **filters: str | float) -> Path:
+        """Save `movers` as CSV."""
+        return self._save(_path("jobs", job_id, "transitions.csv"), to, filters)
+
+    def download_series(self, name: str, to: Destination, **filters: str | float) -> Path:
+        """`download`, for the series' latest job."""
+        return self._save(_path("series", name, "assignments.csv"), to, filters)
+
+    def download_series_call_list(self, name: str, to: Destination, **filters: str | float) -> Path:
+        """`download_call_list`, for the series' latest job."""
+        return self._save(_path("series", name, "call-list.csv"), to, filters)
+
+    def _save(self, path: str, to: Destination, query: Mapping[str, Any]) -> Path:
+        """A broken download leaves no file that looks whole."""
+        response = self._send("GET", path, query, stream=True)
         partial = Path(f"{os.fspath(to)}.part")
         try:
             with closing(response), partial.open("wb") as file:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from kinfold.analysis.assignments import AssignmentView as AssignmentView
 from kinfold.analysis.options import Options
-from kinfold.analysis.results import Flows, Metrics, Route, Segment
+from kinfold.analysis.results import Flows, Metrics, Route, Segment, Status
 from kinfold.notices import Notice
 from kinfold.tables.schema import Profile
 
@@ -29,6 +29,9 @@ class DatasetView(Profile):
     id: str
     name: str | None
     created_at: datetime
+    contact_columns: list[str] = Field(
+        default=[], description="Names, phone numbers and the like: candidates for `columns.carry`."
+    )
 
 
 # A series is addressed by name in paths.
@@ -83,6 +86,8 @@ class ScoresView(BaseModel):
 class Mover(Route):
     customer_id: str
     churn_risk: float | None
+    status: Status | None = None
+    value_at_risk: float | None = None
 
 
 class Transitions(Page[Mover], Flows):

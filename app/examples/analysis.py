@@ -32,6 +32,7 @@ _DATASET = {
         {"name": "churn", "type": "boolean", "role": "churn", "missing": 0},
     ],
     "warnings": [],
+    "contact_columns": [],
     "created_at": NOW,
 }
 
@@ -136,6 +137,14 @@ ASSIGNMENT: Example = {
     "status": "active",
     "previous_segment": "s2",
     "value": 94.5,
+    "reasons": ["Monthly contract", "Low tenure"],
+    "value_at_risk": 67.42,
+    "expected_value": None,
+    "expected_value_12m": None,
+    "lifecycle": None,
+    "last_seen": None,
+    "next_date": None,
+    "as_of": None,
 }
 _ROUTE = {
     "from_segment": "s2",
@@ -143,6 +152,11 @@ _ROUTE = {
     "to_segment": "s1",
     "to_verdict": "churn",
 }
+MOVER = (
+    {"customer_id": CUSTOMER_ID}
+    | _ROUTE
+    | {name: ASSIGNMENT[name] for name in ("churn_risk", "status", "value_at_risk")}
+)
 _RENAME = {"name": "New and unsure"}
 _SERIES = {
     "name": "monthly",
@@ -161,7 +175,7 @@ BY_SCHEMA: dict[str, Example] = {
     "AssignmentView": ASSIGNMENT,
     "ScoreRequest": {"records": RECORDS[:1]},
     "ScoresView": {
-        "items": [ASSIGNMENT | {"previous_segment": None, "reasons": ["Monthly contract"]}],
+        "items": [ASSIGNMENT | {"previous_segment": None}],
         "warnings": [],
     },
     "Transitions": {
@@ -171,7 +185,7 @@ BY_SCHEMA: dict[str, Example] = {
         "joined": 150,
         "left": 90,
         "flows": [_ROUTE | {"customers": 140}],
-        "items": [_ROUTE | {"customer_id": CUSTOMER_ID, "churn_risk": 0.7134}],
+        "items": [MOVER],
         "next_cursor": "41",
     },
     "SeriesView": _SERIES,

@@ -4,7 +4,7 @@ import re
 from http import HTTPStatus
 from typing import Any
 
-from . import analysis, crm
+from . import analysis, crm, downloads
 
 _BY_SCHEMA = analysis.BY_SCHEMA | crm.BY_SCHEMA
 # Answers that differ from their schema's usual example, by operation and status.
@@ -13,6 +13,9 @@ _BY_ANSWER: dict[tuple[str, str], Any] = {
     ("cancel_job", "200"): analysis.CANCELED_JOB,
     ("score_with_job", "202"): analysis.SCORING_JOB,
     ("score_with_series", "202"): analysis.SCORING_JOB,
+    ("download_call_list", "200"): downloads.CALL_LIST,
+    ("download_series_call_list", "200"): downloads.CALL_LIST,
+    ("download_transitions", "200"): downloads.TRANSITIONS,
     ("start_sync", "202"): crm.QUEUED_SYNC,
     ("cancel_sync", "200"): crm.CANCELED_SYNC,
     ("replay_delivery", "202"): crm.QUEUED_DELIVERY,
@@ -23,8 +26,7 @@ _BY_MEDIA_TYPE = {
     "application/octet-stream": analysis.CSV_UPLOAD,
     "multipart/form-data": {"file": analysis.CSV_UPLOAD},
     "application/json": analysis.RECORDS,
-    "text/csv": f"{','.join(analysis.ASSIGNMENT)}\n"
-    f'{analysis.CUSTOMER_ID},s1,"Monthly contract, low tenure",churn,0.7134,active,s2,94.5\n',
+    "text/csv": downloads.ASSIGNMENTS,
     "text/html": '<!doctype html>\n<html lang="en">…</html>',
     "text/plain": '# TYPE kinfold_jobs gauge\nkinfold_jobs{status="succeeded"} 12.0\n',
 }

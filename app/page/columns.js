@@ -29,30 +29,46 @@ const OFFERED = {
 };
 const SHARED = ["feature", "category", "ignored"];
 const LEVELS = ["category", "product"];
+const CARRIABLE = ["feature", "ignored"];
 const TYPES = { number: "Numbers", category: "Categories", boolean: "Yes or no", date: "Dates", text: "Text" };
 
 let rows = [];
 // By kind and name, so that corrections outlast reading the file again.
 const corrections = new Map();
+const ticks = new Map();
 
-export const forgetCorrections = () => corrections.clear();
+export function forgetCorrections() {
+  corrections.clear();
+  ticks.clear();
+}
 
 function correct(row, role) {
   row.select.value = role;
   corrections.set(`${row.kind} ${row.name}`, role);
+  offerToCarry(row);
 }
 
-function rowFor(column, kind) {
+/** A column that plays a part cannot be carried, and one that was made a trait by hand is not. */
+function offerToCarry({ name, kind, role, select, tick, isContact }) {
+  const isMadeTrait = select.value === "feature" && role !== "feature";
+  tick.disabled = kind === "products" || isMadeTrait || !CARRIABLE.includes(select.value);
+  tick.checked = !tick.disabled && (ticks.get(name) ?? isContact);
+}
+
+function rowFor(column, { kind, contact_columns }) {
   const offered = OFFERED[kind].includes(column.role) ? OFFERED[kind] : [column.role];
   const options = offered.map((role) => element("option", { value: role }, ROLES[role]));
   const select = element("select", { ariaLabel: `Use of ${column.name}`, disabled: offered.length === 1 }, ...options);
   select.value = corrections.get(`${kind} ${column.name}`) ?? column.role;
-  const row = { ...column, kind, select };
+  const tick = element("input", { type: "checkbox", ariaLabel: `Copy ${column.name} to the call list` });
+  const row = { ...column, kind, select, tick, isContact: contact_columns.includes(column.name) };
+  offerToCarry(row);
+  tick.addEventListener("change", () => ticks.set(row.name, tick.checked));
   select.addEventListener("change", () => correct(row, select.value));
   return row;
 }
 
-function draw({ name, kind, type, missing, reason, needs, select }) {
+function draw({ name, kind, type, missing, reason, needs, select, tick }) {
   const notes = [
     kind === "products" && "in the product file",
     missing && counted(missing, "empty cell"),
@@ -60,11 +76,11 @@ function draw({ name, kind, type, missing, reason, needs, select }) {
     needs && `its ${needs === "decimal" ? "decimal mark" : "date format"} is unclear`,
   ].filter(Boolean);
   const holds = element("td", {}, TYPES[type], element("span", { className: "hint" }, sentence(notes.join("; "))));
-  return element("tr", {}, element("th", { scope: "row" }, name), holds, element("td", {}, select));
+  return element("tr", {}, element("th", { scope: "row" }, name), holds, element("td", {}, select), element("td", {}, tick));
 }
 
 export function showColumns(datasets) {
-  rows = datasets.flatMap(({ columns, kind }) => columns.map((column) => rowFor(column, kind)));
+  rows = datasets.flatMap((dataset) => dataset.columns.map((column) => rowFor(column, dataset)));
   byId("columns").replaceChildren(...rows.map(draw));
 }
 
@@ -90,7 +106,7 @@ function settle(own) {
   }
 }
 
-/** The job's `columns`. Only corrections are sent, so a series keeps its earlier choices. */
+/** The job's `columns`. Only corrections and ticks are sent, so a series keeps its earlier choices. */
 export function chosenColumns() {
   const own = rows.filter((row) => row.kind !== "products");
   settle(own);
@@ -100,6 +116,9 @@ export function chosenColumns() {
     if (select.value === "ignored") (columns.exclude ??= []).push(name);
     else if (select.value === "feature") (columns.include ??= []).push(name);
     else if (!LEVELS.includes(select.value)) columns[select.value] = name;
+  }
+  if (own.some((row) => row.isContact || ticks.has(row.name))) {
+    columns.carry = own.filter((row) => row.tick.checked).map((row) => row.name);
   }
   if (rows.some((row) => isChanged(row) && (LEVELS.includes(row.role) || LEVELS.includes(row.select.value)))) {
     const levels = rows.filter((row) => row.select.value === "category").sort((a, b) => a.distinct - b.distinct);

@@ -101,10 +101,11 @@ frame.addEventListener("load", () => {
   fit.observe(frame.contentDocument.body);
 });
 
-const download = (name, query) => async () => save(await fetchFile("assignments.csv", query), name);
+const download = (file, query, name = file) => async () => save(await fetchFile(file, query), name);
 const buttons = {
   cancel: () => send("POST", `${current.path}/cancel`),
-  "download-at-risk": download("customers-at-risk.csv", { verdict: "churn", status: "active" }),
+  "download-call-list": download("call-list.csv"),
+  "download-at-risk": download("assignments.csv", { verdict: "churn", status: "active" }, "customers-at-risk.csv"),
   "download-all": download("assignments.csv"),
   "save-report": () => save(current.report, "report.html"),
   "print-report": () => frame.contentWindow.print(),

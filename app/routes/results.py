@@ -1,11 +1,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from fastapi.responses import StreamingResponse
 
 from kinfold.analysis.results import Overview, Segment
 from kinfold.service.results import assignments, segments, transitions
-from kinfold.service.results.assignments import CsvSelection, PagedSelection
+from kinfold.service.results.assignments import PagedSelection
 from kinfold.service.results.segments import Rename
 from kinfold.service.results.transitions import MoverSelection
 from kinfold.views import AssignmentView, Page, Transitions
@@ -14,10 +13,6 @@ from ..deps import Id, Reader, Writer
 from ..problems import documented
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["Results"], responses=documented(409))
-
-
-class CsvResponse(StreamingResponse):
-    media_type = "text/csv"
 
 
 @router.get("/segments")
@@ -36,19 +31,8 @@ def rename_segment(tenant: Writer, job_id: Id, key: Id, change: Rename) -> Segme
 def list_assignments(
     tenant: Reader, job_id: Id, wanted: Annotated[PagedSelection, Query()]
 ) -> Page[AssignmentView]:
-    """Each customer's segment and risk, in the order of the file."""
+    """Each customer's segment and risk, in the order of the file or of `sort`."""
     return assignments.page(tenant, job_id, wanted)
-
-
-@router.get("/assignments.csv", response_class=CsvResponse)
-def download_assignments(
-    tenant: Reader, job_id: Id, wanted: Annotated[CsvSelection, Query()]
-) -> CsvResponse:
-    """All the assignments that match, streamed."""
-    return CsvResponse(
-        assignments.csv_chunks(tenant, job_id, wanted),
-        headers={"Content-Disposition": 'attachment; filename="assignments.csv"'},
-    )
 
 
 @router.get("/transitions")

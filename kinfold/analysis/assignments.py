@@ -20,6 +20,7 @@ from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
 from kinfold.analysis.results import Lifecycle, Status, Verdict
+from kinfold.tables.schema import MAY_GROW
 from kinfold.tables.values.cells import side_by_side
 
 # Values for each customer, by field. NaN stands for null, and a date is its days since 1970.
@@ -32,6 +33,7 @@ class Use(Enum):
     OF_SEGMENT = auto()  # looked up by the segment's key, and so not stored with each customer
     PLACEMENT = auto()  # a change counts in a feed of `segments_only`
     SYNCED = auto()  # a connection may write it
+    STAMP = auto()  # differs for everyone in every job, so it is no change in the feed
 
 
 class AssignmentView(BaseModel):
@@ -59,12 +61,14 @@ class AssignmentView(BaseModel):
         default=None, description="The revenue to expect within the horizon."
     )
     expected_value_12m: float | None = Field(default=None, description="The same for a year.")
-    lifecycle: Annotated[Lifecycle | None, Use.SYNCED] = Field(
+    lifecycle: Annotated[Lifecycle | None, Use.SYNCED, MAY_GROW] = Field(
         default=None, description="The customer's stage."
     )
     last_seen: date | None = Field(default=None, description="The last purchase or activity.")
     next_date: date | None = Field(default=None, description="The next renewal or expected order.")
-    as_of: date | None = Field(default=None, description="The day that the figures stand for.")
+    as_of: Annotated[date | None, Use.STAMP] = Field(
+        default=None, description="The day that the figures stand for."
+    )
 
 
 _CHOICES = {"status": get_args(Status), "lifecycle": get_args(Lifecycle)}
@@ -91,7 +95,8 @@ class AssignmentField:
         hint = info.annotation
         choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         dtype = _DTYPES[get_origin(choices[0]) or choices[0]]
-        return cls(name, dtype, NoneType in choices, frozenset(info.metadata))
+        uses = frozenset(it for it in info.metadata if isinstance(it, Use))
+        return cls(name, dtype, NoneType in choices, uses)
 
 
 FIELDS = tuple(AssignmentField.declared(*entry) for entry in AssignmentView.model_fields.items())

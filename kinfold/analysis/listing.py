@@ -1,10 +1,15 @@
 """The customer list as it is handed out: named, and safe to open in a spreadsheet."""
 
+from codecs import BOM_UTF8
+from collections.abc import Sequence
+from io import BytesIO
 from typing import Any
 
 import polars as pl
 
 from kinfold.analysis.assignments import FIELDS, Use
+from kinfold.analysis.carried import CARRIED
+from kinfold.analysis.ordering import rows_in
 from kinfold.analysis.results import Overview
 
 SegmentFields = dict[str, dict[str, str]]  # by key, the fields that come with a segment
@@ -12,6 +17,9 @@ SegmentFields = dict[str, dict[str, str]]  # by key, the fields that come with a
 _ALL_NULL = dict.fromkeys(field.name for field in FIELDS)
 # Where a spreadsheet may begin a cell: some locales split on semicolons or tabs, quoted or not.
 _FORMULA_START = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"
+# What a spreadsheet would read as a number, and show without its zeros or its last digits.
+_SPOILT_NUMBER = r"^(0[0-9]+|[0-9]{12,}|[0-9]+[eE][0-9]+)$"
+_FOR_A_CALL = ("value_at_risk", "churn_risk", "reasons", "lifecycle", "last_seen", "next_date")
 
 
 def segment_fields(overview: Overview) -> SegmentFields:
@@ -32,13 +40,54 @@ def labelled(assignments: pl.DataFrame, overview: Overview) -> pl.DataFrame:
             by_key = {key: fields[field.name] for key, fields in segments.items()}
             column = pl.col("segment").cast(pl.String).replace_strict(by_key)
         elif field.dtype == pl.List:
-            column = column.list.join("; ")
+            column = column.cast(field.dtype).list.join("; ")
         columns.append(column.alias(field.name))
     return assignments.select(columns)
 
 
+def call_list(
+    ranked: pl.DataFrame, overview: Overview, carry: Sequence[str], first_rank: int = 1
+) -> pl.DataFrame:
+    """The call list's columns, for assignments that are in its order already."""
+    fields = labelled(ranked, overview).with_row_index("rank", first_rank)
+    columns = {name: fields[name] for name in ("rank", "customer_id")}
+    for number, name in enumerate(carry):
+        while name in fields or name in columns:
+            name += " (file)"
+        columns[name] = ranked[CARRIED].list.get(number).replace("", None)
+    return pl.DataFrame(columns | {name: fields[name] for name in (*_FOR_A_CALL, *fields.columns)})
+
+
+def whole_call_list(
+    assignments: pl.DataFrame, overview: Overview, carry: Sequence[str]
+) -> pl.DataFrame:
+    """From all of a result's assignments, `with_carried`."""
+    return call_list(assignments[rows_in("call_list", assignments)], overview, carry)
+
+
 def to_csv(listed: pl.DataFrame, *, raw: bool = False, header: bool = True) -> bytes:
     """Unless `raw`, an apostrophe goes before text that a spreadsheet would run."""
-    if not raw:
-        listed = listed.with_columns(pl.col(pl.String).str.replace_all(_FORMULA_START, "$1'$2"))
-    return listed.write_csv(include_header=header, float_scientific=False).encode()
+    return _written(listed if raw else _escaped(listed), header=header)
+
+
+def to_spreadsheet(listed: pl.DataFrame, *, raw: bool = False, header: bool = True) -> bytes:
+    """`to_csv` for a double click: ids and phone numbers keep their digits, and names accents."""
+    if raw:
+        return _written(listed, header=header)
+    # A carried column's name is the user's text too.
+    names = pl.DataFrame([listed.columns], orient="row")
+    # Without the mark, Excel reads UTF-8 in the machine's own code page.
+    start = BOM_UTF8 + _written(_escaped(names), header=False) if header else b""
+    texts = pl.col(pl.String).str.replace(_SPOILT_NUMBER, "'$1")
+    numbered = pl.DataFrame({str(number): column for number, column in enumerate(listed)})
+    return start + _written(_escaped(numbered).with_columns(texts), header=False)
+
+
+def _escaped(listed: pl.DataFrame) -> pl.DataFrame:
+    return listed.with_columns(pl.col(pl.String).str.replace_all(_FORMULA_START, "$1'$2"))
+
+
+def _written(listed: pl.DataFrame, *, header: bool) -> bytes:
+    file = BytesIO()
+    listed.write_csv(file, include_header=header, float_scientific=False)
+    return file.getvalue()

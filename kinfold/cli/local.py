@@ -7,16 +7,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kinfold.analysis import listing
+from kinfold.analysis.carried import contact_columns, with_carried
 from kinfold.analysis.options import Options
-from kinfold.analysis.plan import plan
+from kinfold.analysis.plan import plan, recognise
 from kinfold.cli import screen
 from kinfold.report.findings import Findings
 from kinfold.report.render import render
 from kinfold.tables.importing.read import read_table
 from kinfold.tables.inputs import Inputs
-from kinfold.tables.schema import ReadOptions
+from kinfold.tables.schema import Profile, ReadOptions
 
 _READING_ENDS = 0.15
+
+
+def _carrying_contacts(asked: Options, planned: Options, profile: Profile) -> Options:
+    """With the contact columns carried, but for those that the options give another use."""
+    taken = set(planned.churn.signals)
+    for choice in planned.columns.model_dump(exclude_none=True).values():
+        taken.update([choice] if isinstance(choice, str) else choice)
+    carry = [name for name in contact_columns(profile) if name not in taken]
+    return asked.model_copy(update={"columns": asked.columns.model_copy(update={"carry": carry})})
 
 
 def analyse_file(
@@ -35,7 +45,9 @@ def analyse_file(
             catalogue = ReadOptions(kind="products", encoding=reading.encoding)
             products = read_table(products_file, catalogue, Path(scratch, "products.parquet"))
         inputs = Inputs.of(table, products)
-        plan(inputs, options)  # refuses before the slow imports
+        planned = plan(inputs, options)  # refuses before the slow imports
+        if "carry" not in options.columns.model_fields_set:
+            options = _carrying_contacts(options, planned, recognise(inputs, options).main.profile)
 
         progress("loading", _READING_ENDS)
         from kinfold.analysis.run import analyse
@@ -49,7 +61,10 @@ def analyse_file(
                     stage, _READING_ENDS + done * (1 - _READING_ENDS)
                 ),
             )
+        columns = result.options.columns
+        assigned = with_carried(result.assignments, table, columns)
 
+    calls = listing.whole_call_list(assigned, result.overview, columns.carry)
     summary = result.overview.model_dump(mode="json") | {
         "options": result.options.model_dump(mode="json"),
         "metrics": result.metrics.model_dump(mode="json"),
@@ -66,6 +81,7 @@ def analyse_file(
         file_name=file.name,
     )
     outputs = {
+        "call-list.csv": listing.to_spreadsheet(calls),
         "assignments.csv": listing.to_csv(listing.labelled(result.assignments, result.overview)),
         "segments.json": json.dumps(summary, indent=2, ensure_ascii=False).encode(),
         "report.html": render(findings),

@@ -38,6 +38,10 @@ def segment(
     value: Annotated[str | None, _flag("Each customer's recurring revenue.")] = None,
     exclude: Annotated[list[str] | None, _flag("Leave out; repeatable.")] = None,
     include: Annotated[list[str] | None, _flag("Use after all; repeatable.")] = None,
+    carry: Annotated[
+        list[str] | None, _flag("Copy into the call list; repeatable. [default: contact columns]")
+    ] = None,
+    no_carry: Annotated[bool, typer.Option("--no-carry", help="Copy no contact columns.")] = False,
     start: Annotated[str | None, _flag("When a subscription began.")] = None,
     end: Annotated[str | None, _flag("When it ended or will end.")] = None,
     period_end: Annotated[str | None, _flag("When a billing period ends.")] = None,
@@ -70,6 +74,8 @@ def segment(
     from kinfold.cli.local import analyse_file
 
     given = {name: it for name, it in context.params.items() if it not in (None, (), [])}
+    if no_carry:
+        given.setdefault("carry", [])
     try:
         analyse_file(file, products, out, *_options(given), reword=as_flags)
     except KinfoldError as error:

@@ -6,11 +6,13 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from kinfold.analysis.assignments import FIELDS
 from kinfold.errors import InvalidInput
 from kinfold.integrations.views import ConnectionChange, ConnectionRequest, Credentials, Target
 
 # By the provider's field. None clears the field.
 Values = Mapping[str, str | float | None]
+NUMBERS = frozenset(field.name for field in FIELDS if field.dtype.is_float())  # others are text
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,24 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from kinfold.integrations.connector import Rejection, Values
+from kinfold.integrations.connector import NUMBERS, Rejection, Values
 from kinfold.integrations.crm import Crm, match, quoted
 from kinfold.integrations.outbound import Answer
 from kinfold.integrations.views import Target
 
 _GROUP = "kinfold"
-_LABELS = {
+_DEFAULT_LABELS = {
     "segment": "Segment",
     "segment_name": "Segment name",
     "verdict": "Segment verdict",
     "churn_risk": "Churn risk",
     "previous_segment": "Previous segment",
+}
+_LABELS = _DEFAULT_LABELS | {
+    "status": "Customer status",
+    "value": "Customer value",
+    "value_at_risk": "Value at risk",
+    "lifecycle": "Customer lifecycle",
 }
 _RECORD_ID = re.compile(r"[1-9][0-9]{0,17}")
 _ALREADY_EXISTS = 409
@@ -54,7 +60,7 @@ class HubSpot(Crm):
         "api_version": "2026-09",
         # The lowest plan allows 100 calls in ten seconds.
         "requests_per_second": 9,
-        "fields": {value: f"kinfold_{value}" for value in _LABELS},
+        "fields": {value: f"kinfold_{value}" for value in _DEFAULT_LABELS},
     }
     credential_sets = ({"access_token"}, {"client_id", "client_secret", "refresh_token"})
     api_version_form = re.compile(r"[0-9]{4}-[0-9]{2}")
@@ -82,7 +88,7 @@ class HubSpot(Crm):
         if not (target.by_record_id or target.match_on == "email" or unique):
             problems.append(f"{target.match_on} is not a property with unique values")
         for value, name in target.fields.items():
-            kind, control = ("number", "number") if value == "churn_risk" else ("string", "text")
+            kind, control = ("number", "number") if value in NUMBERS else ("string", "text")
             if name not in known:
                 missing.append(
                     {"name": name, "type": kind, "fieldType": control, "groupName": _GROUP}

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import anyio
 
-from kinfold.integrations.connector import InvalidConnection, Rejection, Values
+from kinfold.integrations.connector import NUMBERS, InvalidConnection, Rejection, Values
 from kinfold.integrations.crm import Crm, match, quoted
 from kinfold.integrations.outbound import Answer
 
@@ -15,6 +15,7 @@ _RECORD_ID = re.compile(r"[A-Za-z0-9]{15}([A-Za-z0-9]{3})?")
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
 _NUMBER_TYPES = ("double", "int")
 _TEXT_TYPES = ("string", "textarea", "picklist")
+_MONEY = ("value", "value_at_risk")
 _ESCAPES = str.maketrans(
     {"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t", "\b": r"\b", "\f": r"\f"}
 )
@@ -94,9 +95,9 @@ class Salesforce(Crm):
         elif target.create_missing and not (key.get("externalId") or key.get("idLookup")):
             problems.append(f"{target.match_on} must be an External ID to create records")
         for value, name in target.fields.items():
-            kind, types = (
-                ("Number", ("double",)) if value == "churn_risk" else ("Text", _TEXT_TYPES)
-            )
+            kind, types = ("Number", ("double",)) if value in NUMBERS else ("Text", _TEXT_TYPES)
+            if value in _MONEY:
+                kind, types = "Number or Currency", ("double", "currency")
             field = self._described.get(name.lower())
             if not (field and field["updateable"] and field["type"] in types):
                 problems.append(f"{name} must be a {kind} field that the app's user may edit")

@@ -92,7 +92,7 @@ class Findings:
     def unused_columns(self) -> dict[str, list[str]]:
         """Column names by the reason why the analysis did without them."""
         chosen = self.options.columns
-        parts = chosen.model_dump(exclude={"exclude", "include", "hierarchy"}).values()
+        parts = chosen.model_dump(exclude={"exclude", "include", "carry", "hierarchy"}).values()
         used = {*parts, *chosen.include, *(chosen.hierarchy or ())}
         leaking = {
             name for it in self.warnings if it.code == "leaking_columns" for name in it.columns
@@ -103,6 +103,8 @@ class Findings:
                 unused["gives the outcome away"].append(column.name)
             elif column.name in used:
                 continue
+            elif column.name in chosen.carry:
+                unused["copied to the call list"].append(column.name)
             elif column.name in chosen.exclude:
                 unused["left out on request"].append(column.name)
             elif column.role not in (

@@ -1,96 +1,141 @@
 """Assignments in and out of the database, millions at a time."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, Integer, Select, cast, func, select, true
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from kinfold.analysis.assignments import STORED
-from kinfold.store.models import Assignment, Job
+from kinfold.analysis.ordering import ORDERED_BY, Order
+from kinfold.store import orderings
+from kinfold.store.assignment_rows import insert, to_frame
+from kinfold.store.models import Assignment, Job, Ordering
+from kinfold.store.orderings import Positions
 from kinfold.store.scope import Scope
 
 BATCH_ROWS = 50_000
-_SORTED_ROWS = 200_000
-_LISTS = [field.name for field in STORED if field.dtype == pl.List]  # each is stored as one text
-_BETWEEN_ITEMS = "\x1f"
-SCHEMA = pl.Schema(
-    {"position": pl.Int64()}
-    | {field.name: pl.String() if field.name in _LISTS else field.dtype for field in STORED}
-)
+DECLARED = ("position", *(field.name for field in STORED))
+Condition = ColumnElement[bool]
+Names = tuple[str, ...]
 
 
 def write(scope: Scope, job_pk: int, assignments: pl.DataFrame) -> None:
-    """Through the driver's bulk path, which is several times faster than SQLAlchemy's inserts."""
-    rows = assignments.with_row_index("position").with_columns(
-        job_pk=pl.lit(job_pk), tenant_pk=pl.lit(scope.tenant_pk)
-    )
-    lists = [pl.col(name) for name in _LISTS if name in rows]
-    rows = rows.with_columns(
-        pl.when(items.list.len() > 0).then(items.list.join(_BETWEEN_ITEMS)) for items in lists
-    )
-    target = f"{Assignment.__tablename__} ({', '.join(rows.columns)})"
-    connection = scope.session.connection()
-    if connection.dialect.name == "sqlite":
-        insert = f"INSERT INTO {target} VALUES ({', '.join('?' * rows.width)})"
-        # Ids arrive in any order. Their index is built quickly only while it stays in memory,
-        # and while each batch passes through it once.
-        connection.exec_driver_sql("PRAGMA cache_size = -524288")
-        for batch in rows.iter_slices(_SORTED_ROWS):
-            columns = (column.to_list() for column in batch.sort("customer_id"))
-            connection.exec_driver_sql(insert, list(zip(*columns, strict=True)))
-        return
-    driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
-        for batch in rows.iter_slices(BATCH_ROWS):
-            # Quoted, so that an id such as \. or an empty one is never taken for a marker.
-            copy.write(batch.write_csv(include_header=False, quote_style="non_numeric"))
+    rows = assignments.with_row_index("position")
+    insert(scope.session.connection(), rows, job_pk=job_pk, tenant_pk=scope.tenant_pk)
+    orderings.write(scope, job_pk, rows)
 
 
-def _fetch(scope: Scope, job: Job, *conditions: ColumnElement[bool], most: int) -> list[Any]:
-    query = (
-        scope.select(Assignment, Assignment.job_pk == job.pk, *conditions)
-        .with_only_columns(*(getattr(Assignment, name) for name in SCHEMA))
-        .order_by(Assignment.position)
-        .limit(most)
-    )
+def add_orderings(scope: Scope, job: Job) -> None:
+    """For a job that was saved without them."""
+    if not orderings.exist(scope, job):
+        names = ("position", *ORDERED_BY)
+        rows = pl.concat(_fetch(scope, job, it, names=names) for it in _spans(job))
+        orderings.write(scope, job.pk, rows)
+
+
+def delete(scope: Scope, job: Job) -> None:
+    scope.delete(Assignment, Assignment.job_pk == job.pk)
+    scope.delete(Ordering, Ordering.job_pk == job.pk)
+
+
+def _query(scope: Scope, job: Job, names: Names, *conditions: Condition) -> Select[Any]:
+    rows = scope.select(Assignment, Assignment.job_pk == job.pk, *conditions)
+    return rows.with_only_columns(*(getattr(Assignment, name) for name in names))
+
+
+def _run(scope: Scope, query: Select[Any]) -> pl.DataFrame:
     with scope.session.connection().execute(query) as result:
-        return list(result.cursor.fetchall())
+        return to_frame(result.cursor.fetchall(), tuple(query.selected_columns.keys()))
 
 
-def _frame(rows: list[Any]) -> pl.DataFrame:
-    frame = pl.DataFrame(rows, schema=SCHEMA, orient="row")
-    return frame.with_columns(frame[name].str.split(_BETWEEN_ITEMS) for name in _LISTS)
+def _fetch(
+    scope: Scope, job: Job, *conditions: Condition, names: Names = DECLARED, most: int = BATCH_ROWS
+) -> pl.DataFrame:
+    query = _query(scope, job, names, *conditions)
+    return _run(scope, query.order_by(Assignment.position).limit(most))
+
+
+def _spans(job: Job) -> Iterator[Condition]:
+    for start in range(0, job.customers or 1, BATCH_ROWS):
+        yield Assignment.position.between(start, start + BATCH_ROWS - 1)
 
 
 def read(
-    scope: Scope, job: Job, *conditions: ColumnElement[bool], after: int = -1, most: int
+    scope: Scope, job: Job, *conditions: Condition, after: int = -1, most: int
 ) -> pl.DataFrame:
     """The next `most` assignments past position `after`, in the order of the customer's file.
 
     Each query has a window of positions: PostgreSQL, lacking statistics on a new job, would
     otherwise read and sort all the rest of it for every page.
     """
-    rows: list[Any] = []
+    found: list[pl.DataFrame] = []
     window = most * (8 if conditions else 1)
-    while len(rows) < most and after + 1 < (job.customers or 0):
+    while most and after + 1 < (job.customers or 0):
         end = min(after + window, job.customers or 0)
         within = Assignment.position.between(after + 1, end)
-        rows += _fetch(scope, job, within, *conditions, most=most - len(rows))
-        after, window = end, 4 * window
-    return _frame(rows)
+        found.append(_fetch(scope, job, within, *conditions, most=most))
+        after, window, most = end, 4 * window, most - found[-1].height
+    return pl.concat(found or [to_frame([], DECLARED)])
 
 
 def read_customer(
-    scope: Scope, job: Job, customer_id: str, *conditions: ColumnElement[bool]
+    scope: Scope, job: Job, customer_id: str, *conditions: Condition, names: Names = DECLARED
 ) -> pl.DataFrame:
-    return _frame(_fetch(scope, job, Assignment.customer_id == customer_id, *conditions, most=1))
+    theirs = Assignment.customer_id == customer_id
+    return _fetch(scope, job, theirs, *conditions, names=names, most=1)
 
 
-def batches(scope: Scope, job: Job, *conditions: ColumnElement[bool]) -> Iterator[pl.DataFrame]:
+def batches(scope: Scope, job: Job, *conditions: Condition) -> Iterator[pl.DataFrame]:
     """All of them. No connection is held between batches, however slow the consumer."""
-    for start in range(0, job.customers or 1, BATCH_ROWS):
-        within = Assignment.position.between(start, start + BATCH_ROWS - 1)
-        rows = _fetch(scope, job, within, *conditions, most=BATCH_ROWS)
+    for within in _spans(job):
+        rows = _fetch(scope, job, within, *conditions)
         scope.session.close()
-        yield _frame(rows)
+        yield rows
+
+
+def batches_in(
+    order: Order,
+    scope: Scope,
+    job: Job,
+    *conditions: Condition,
+    names: Names = DECLARED,
+    after: int = -1,
+    wanted: int = BATCH_ROWS,
+) -> Iterator[pl.DataFrame]:
+    """Those past place `after`, each with its `place`. The first batch is sized for `wanted`."""
+    start, count = after + 1, min(wanted * (2 if conditions else 1), BATCH_ROWS)
+    qualifies = None
+    while True:
+        positions = orderings.read(scope, job, order, start, count)
+        places = pl.DataFrame({"position": positions.astype(np.int64)})
+        asked = positions if qualifies is None else positions[qualifies[positions]]
+        rows = _at(scope, job, asked, names, *conditions)
+        scope.session.close()
+        yield places.with_row_index("place", start).join(rows, "position", maintain_order="left")
+        if len(positions) < count:
+            return
+        start, count = start + count, min(4 * count, BATCH_ROWS)
+        # Where few qualify, one pass in the file's order is quicker than looking everyone up.
+        if conditions and qualifies is None and count == BATCH_ROWS and 20 * len(rows) < len(asked):
+            qualifies = np.zeros(job.customers or 0, bool)
+            matching = _run(scope, _query(scope, job, ("position",), *conditions))
+            qualifies[matching["position"].to_numpy()] = True
+
+
+def _at(
+    scope: Scope, job: Job, positions: Positions, names: Names, *conditions: Condition
+) -> pl.DataFrame:
+    """The positions go as one text, since the number of parameters is limited."""
+    query, listed = _query(scope, job, names, *conditions), json.dumps(np.sort(positions).tolist())
+    if scope.session.connection().dialect.name == "sqlite":
+        each = func.json_each(listed).table_valued("value")
+        return _run(scope, query.where(Assignment.position.in_(select(each.c.value))))
+    # One look-up each: given the list, a planner without statistics walks the whole job.
+    array = cast(func.translate(listed, "[]", "{}"), ARRAY(Integer))
+    each = func.unnest(array).table_valued("value").render_derived()
+    found = query.where(Assignment.position == each.c.value).limit(1).lateral()
+    return _run(scope, select(found).select_from(each.join(found, true())))

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Double, ForeignKey, Index, Text, UniqueConstraint
+import polars as pl
+from sqlalchemy import Double, ForeignKey, Index, Integer, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from kinfold.analysis.assignments import STORED
@@ -105,17 +106,30 @@ class Assignment(Owned):
     position: Mapped[int] = mapped_column(primary_key=True)
     tenant_pk: Mapped[int] = mapped_column()
     customer_id: Mapped[str] = mapped_column(Text().with_variant(Text(collation="C"), "postgresql"))
+    carried: Mapped[str | None]  # in this row, so that it goes when the customer or the job does
     if TYPE_CHECKING:  # those of the declared fields that queries name
         segment: Mapped[str]
         churn_risk: Mapped[float | None]
         status: Mapped[str]
         previous_segment: Mapped[str | None]
+        lifecycle: Mapped[str | None]
 
 
 for _field in STORED:
     if not hasattr(Assignment, _field.name):
-        _type = Double() if _field.dtype.is_float() else Text()
+        _type = Double if _field.dtype.is_float() else Integer if _field.dtype == pl.Date else Text
         setattr(Assignment, _field.name, mapped_column(_type, nullable=_field.nullable))
+
+
+class Ordering(Owned):
+    """Part of a job's positions, in one of the orders of its lists; see `orderings`."""
+
+    __tablename__ = "orderings"
+
+    job_pk: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    part: Mapped[int] = mapped_column(primary_key=True)
+    positions: Mapped[bytes]
 
 
 class LooseBlob(Base):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WrapValidator
 from kinfold.notices import Notice
 
 RULES = 2  # the version of the rules that infer kinds and roles; 1 knew no subscriptions
+MAX_CARRIED = 50
 
 # The context in which the client validates answers, which may come from a later server.
 LENIENT = "lenient"
@@ -121,6 +122,11 @@ class ColumnChoices(Strict):
     value: str | None = None
     exclude: list[str] = []
     include: list[str] = []
+    carry: list[str] = Field(
+        default=[],
+        max_length=MAX_CARRIED,
+        description="Copied into the call list, such as name and phone, and never analysed.",
+    )
     date: str | None = None
     order_id: str | None = None
     amount: str | None = None

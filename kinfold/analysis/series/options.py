@@ -65,6 +65,7 @@ def _still_valid(previous: Options, table: Table) -> Options:
     kept = ColumnChoices(
         customer_id=columns.customer_id,
         exclude=[name for name in columns.exclude if match_name(name, traits)],
+        carry=columns.carry,
     )
     return Options(n_segments=previous.n_segments, seed=previous.seed, columns=kept)
 
@@ -81,7 +82,12 @@ def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
 
     earlier: dict[str, Any] = {}
     for part, choice in previous.columns.model_dump(exclude_none=True).items():
-        if part in ("exclude", "include"):
+        if part == "carry":  # leaving a column out does not stop its being carried
+            left_out = options.columns.exclude
+            earlier[part] = [
+                n for n in choice if usable(n) or (match_name(n, left_out) and match_name(n, own))
+            ]
+        elif part in ("exclude", "include"):
             earlier[part] = list(filter(usable, choice))
         elif all(match_name(n, listed) for n in choice) if part == "hierarchy" else usable(choice):
             earlier[part] = choice
@@ -107,7 +113,7 @@ def hand_down(used: Options, asked: Options, previous: Options, table: Table) ->
     """For the next run: `used`, and the earlier choices of columns that only this file lacks."""
     own, then, now = [it.name for it in table.profile.columns], previous.columns, used.columns
     changes: dict[str, Any] = {}
-    for part in {"exclude", "include"} - asked.columns.model_fields_set:
+    for part in {"exclude", "include", "carry"} - asked.columns.model_fields_set:
         changes[part] = getattr(now, part) + [
             n for n in getattr(then, part) if not match_name(n, own)
         ]

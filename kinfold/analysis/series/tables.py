@@ -43,10 +43,11 @@ class TableContinuation(Continuation):
     def _lost_columns(self, encoder: Encoder, options: Options) -> list[Notice]:
         """Those that the segments rest on, unless they were left out on purpose."""
         usable = {column_identity(one.name, one.kind) for one in encoder.features}
+        left_out = {*options.columns.exclude, *options.columns.carry}
         lost = [
             name
             for name, kind in self._segmenter.features
-            if column_identity(name, kind) not in usable and name not in options.columns.exclude
+            if column_identity(name, kind) not in usable and name not in left_out
         ]
         if not lost:
             return []

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kinfold.analysis.carried import contact_columns
 from kinfold.errors import Conflict
 from kinfold.service import storage
 from kinfold.service.backend import Backend, Tenant
@@ -17,8 +18,13 @@ from kinfold.views import DatasetView, Page
 
 
 def view(dataset: Dataset) -> DatasetView:
+    profile = Profile.model_validate(dataset.profile)
     return DatasetView(
-        id=dataset.id, name=dataset.name, created_at=dataset.created_at, **dataset.profile
+        id=dataset.id,
+        name=dataset.name,
+        created_at=dataset.created_at,
+        contact_columns=contact_columns(profile),
+        **dict(profile),
     )
 
 

@@ -13,9 +13,9 @@ from kinfold.service import storage
 from kinfold.service.backend import Tenant
 from kinfold.service.datasets import service as datasets
 from kinfold.service.pages import Paging, newest_first
-from kinfold.store import synced
+from kinfold.store import assignments, synced
 from kinfold.store.base import UNFINISHED, now
-from kinfold.store.models import Assignment, Dataset, Job, SeriesRow, input_ids
+from kinfold.store.models import Dataset, Job, SeriesRow, input_ids
 from kinfold.store.scope import Idempotency, Scope
 from kinfold.views import JobRequest, JobView, Page, Text, WorkStatus
 
@@ -174,7 +174,7 @@ def delete(tenant: Tenant, id: str) -> None:
                 "job_in_use",
                 f"{dependants[0].id} still needs this job's model. Wait, or cancel it.",
             )
-        scope.delete(Assignment, Assignment.job_pk == job.pk)
+        assignments.delete(scope, job)
         synced.forget_job(scope, job.pk)
         storage.discard(scope.session, job.model_blob)
         scope.session.delete(job)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from kinfold.analysis.carried import with_carried
 from kinfold.analysis.options import Options
 from kinfold.analysis.results import Metrics
 from kinfold.analysis.run import Progress, analyse
@@ -69,7 +70,8 @@ def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Ou
         "transitions": flows.model_dump(mode="json") if flows else None,
         "model_blob": stage_model(tenant.backend, result.model),
     }
-    return _Outcome(result.assignments, columns, result.model.next_key)
+    assigned = with_carried(result.assignments, inputs.main, result.options.columns)
+    return _Outcome(assigned, columns, result.model.next_key)
 
 
 def _series(tenant: Tenant, job: Job, scratch: Path) -> Series:
@@ -113,13 +115,16 @@ def _score(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Outc
         fitted = scope.get(Job, job.model_job_id)
     progress("scoring", 0.1)
     model, as_of = load_model(tenant.backend, fitted), Options(**job.requested).churn.as_of
-    scores = score_table(model, datasets.open_inputs(tenant, job.inputs, scratch).main, as_of)
+    table = datasets.open_inputs(tenant, job.inputs, scratch).main
+    scores = score_table(model, table, as_of)
     columns = {
         "overview": fitted.overview,
         "names": edited_names(fitted),
         "warnings": [notice.model_dump(mode="json") for notice in scores.warnings],
     }
-    return _Outcome(scores.assignments, columns)
+    return _Outcome(
+        with_carried(scores.assignments, table, Options(**job.options).columns), columns
+    )
 
 
 def _save(tenant: Tenant, lease: Lease[Job], outcome: _Outcome) -> bool:

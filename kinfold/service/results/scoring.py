@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from sqlalchemy import bindparam, func
 
 from kinfold.analysis import listing
+from kinfold.analysis.carried import present_in
 from kinfold.analysis.results import Overview
 from kinfold.service.backend import Tenant
 from kinfold.service.datasets import service as datasets
@@ -115,6 +116,7 @@ def submit(
         check_table(model, table)
     options = model.options.model_copy(deep=True)
     options.columns.customer_id = id_column(table, options.columns)
+    options.columns.carry = present_in(table, options.columns.carry)
     options.churn.as_of = as_of or options.churn.as_of
     return jobs.enqueue(
         tenant,

@@ -1,18 +1,25 @@
 """Who moved between two jobs of a series."""
 
-from sqlalchemy import exists, tuple_
+from dataclasses import dataclass
+
+import polars as pl
+from sqlalchemy import ColumnElement, exists, tuple_
 from sqlalchemy.orm import aliased
 
-from kinfold.analysis.results import Change, Flows, Route, Verdict
+from kinfold.analysis.results import Change, Flow, Flows, Route, Verdict
 from kinfold.errors import Conflict
 from kinfold.service.backend import Tenant
 from kinfold.service.pages import Paging
 from kinfold.service.results import assignments, segments
 from kinfold.store.models import Assignment, Job
+from kinfold.store.scope import Scope
+from kinfold.tables.schema import Strict
 from kinfold.views import Mover, Text, Transitions
 
+_COLUMNS = dict.fromkeys(["customer_id", *Mover.model_fields])
 
-class MoverSelection(Paging):
+
+class Movement(Strict):
     change: Change = "moved"
     from_segment: Text | None = None
     from_verdict: Verdict | None = None
@@ -20,40 +27,67 @@ class MoverSelection(Paging):
     to_verdict: Verdict | None = None
 
 
+class MoverSelection(Movement, Paging):
+    pass
+
+
+@dataclass(frozen=True)
+class Movers:
+    """Those who took some routes. `job` holds their rows: for leavers, it is the previous one."""
+
+    table: Flows
+    flows: list[Flow]
+    job: Job
+    conditions: list[ColumnElement[bool]]
+
+    def listed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Assignments, in the shape of `Mover`."""
+        ends = {"from_segment": pl.col("previous_segment"), "to_segment": pl.col("segment")}
+        if self.job.id == self.table.previous_job_id:
+            ends = {"from_segment": pl.col("segment"), "to_segment": pl.lit(None, pl.String)}
+        routes = pl.DataFrame(
+            [flow.model_dump() for flow in self.flows], dict.fromkeys(Route.model_fields, pl.String)
+        )
+        taken = rows.with_columns(**ends)
+        return taken.join(routes, list(ends), nulls_equal=True, maintain_order="left").select(
+            *_COLUMNS
+        )
+
+
+def select(scope: Scope, job_id: str, wanted: Movement) -> Movers:
+    job = segments.fitted(scope, job_id)
+    if job.transitions is None:
+        raise Conflict(
+            "no_previous_job",
+            "This job continues no other. Give two jobs the same `series` to see who moved.",
+        )
+    table = Flows.model_validate(job.transitions)
+    filters = wanted.model_dump(include=set(Route.model_fields), exclude_none=True)
+    flows = [
+        flow
+        for flow in table.flows
+        if flow.change == wanted.change and filters.items() <= vars(flow).items()
+    ]
+    routes = [(flow.from_segment, flow.to_segment) for flow in flows]
+    if wanted.change == "left":
+        current = aliased(Assignment)
+        stayed = exists().where(
+            current.job_pk == job.pk, current.customer_id == Assignment.customer_id
+        )
+        sources = Assignment.segment.in_([source for source, _ in routes])
+        return Movers(table, flows, scope.get(Job, table.previous_job_id), [sources, ~stayed])
+    taken = (
+        Assignment.previous_segment.is_(None)
+        & Assignment.segment.in_([target for _, target in routes])
+        if wanted.change == "joined"
+        else tuple_(Assignment.previous_segment, Assignment.segment).in_(routes)
+    )
+    return Movers(table, flows, job, [taken])
+
+
 def page(tenant: Tenant, job_id: str, wanted: MoverSelection) -> Transitions:
     with tenant.reading() as scope:
-        job = segments.fitted(scope, job_id)
-        if job.transitions is None:
-            raise Conflict(
-                "no_previous_job",
-                "This job continues no other. Give two jobs the same `series` to see who moved.",
-            )
-        table = Flows.model_validate(job.transitions)
-        filters = wanted.model_dump(include=set(Route.model_fields), exclude_none=True)
-        routes = {
-            (flow.from_segment, flow.to_segment): flow.model_dump(exclude={"customers"})
-            for flow in table.flows
-            if flow.change == wanted.change and filters.items() <= vars(flow).items()
-        }
-        if wanted.change == "left":
-            current = aliased(Assignment)
-            stayed = exists().where(
-                current.job_pk == job.pk, current.customer_id == Assignment.customer_id
-            )
-            sources = Assignment.segment.in_([source for source, _ in routes])
-            previous = scope.get(Job, table.previous_job_id)
-            rows, cursor = assignments.read_page(scope, previous, wanted, sources, ~stayed)
-            rows = rows.with_columns(previous_segment="segment", segment=None)
-        else:
-            taken = (
-                Assignment.previous_segment.is_(None)
-                & Assignment.segment.in_([target for _, target in routes])
-                if wanted.change == "joined"
-                else tuple_(Assignment.previous_segment, Assignment.segment).in_(list(routes))
-            )
-            rows, cursor = assignments.read_page(scope, job, wanted, taken)
-    movers = [
-        Mover.model_validate(row | routes[row["previous_segment"], row["segment"]])
-        for row in rows.to_dicts()
-    ]
-    return Transitions(items=movers, next_cursor=cursor, **vars(table))
+        movers = select(scope, job_id, wanted)
+        rows, cursor = assignments.read_page(scope, movers.job, wanted, *movers.conditions)
+    items = [Mover.model_validate(row) for row in movers.listed(rows).to_dicts()]
+    return Transitions(items=items, next_cursor=cursor, **vars(movers.table))

@@ -26,7 +26,9 @@ from kinfold.tables.schema import Strict
 # Bounds the time of a request when few of millions have changed.
 _ROWS_COMPARED = 100_000
 _PLACEMENT = names_of(Use.PLACEMENT)
-_EVERYTHING = tuple(field.name for field in STORED if field.name != "customer_id")
+_EVERYTHING = tuple(
+    it.name for it in STORED if it.name != "customer_id" and Use.STAMP not in it.uses
+)
 _Rows = list[dict[str, object]]
 
 

@@ -78,7 +78,7 @@ def resolve_columns(
 
 def feature_columns(table: Table, columns: ColumnChoices) -> list[Column]:
     """The columns of a feature table that describe its customers."""
-    taken = {columns.customer_id, columns.churn, *columns.exclude}
+    taken = {columns.customer_id, columns.churn, *columns.exclude, *columns.carry}
     features = [
         column
         for column in table.profile.columns
@@ -142,7 +142,18 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
         if free and part not in given and not (part == "amount" and "unit_price" in given):
             chosen[part] = free[0]
     _check_types(table, chosen)
-    return choices.model_copy(update={**chosen, "exclude": exclude, "include": include})
+    carry = list(dict.fromkeys(table.column(name).name for name in choices.carry))
+    read = set(table.having("status", "refunded", "trial_end")).difference(exclude)
+    read |= {*include, *(name for part, name in chosen.items() if part != "customer_id")}
+    for name in filter(read.__contains__, carry):
+        raise InvalidInput(
+            "repeated_column",
+            f"The analysis uses {name!r}, and a carried column is kept from it. Take it out of "
+            "`columns.carry`, or carry a copy of it under another name.",
+            column=name,
+        )
+    lists = {"exclude": exclude, "include": include, "carry": carry}
+    return choices.model_copy(update=chosen | lists)
 
 
 def _two_parts() -> InvalidInput:
@@ -214,11 +225,11 @@ def _resolve_log(table: Table, columns: ColumnChoices, products: Table | None) -
     hierarchy = columns.hierarchy
     parts = {getattr(columns, part) for part in _LOG_PARTS}
     if hierarchy is None:
-        taken = {*columns.exclude, *parts}
+        taken = {*columns.exclude, *columns.carry, *parts}
         hierarchy = [n for n in inferred_hierarchy(table, products) or [] if n not in taken] or None
     if hierarchy:
         hierarchy = checked_hierarchy(hierarchy, table, products)
-        if parts.intersection(hierarchy):
+        if {*parts, *columns.carry}.intersection(hierarchy):
             raise _two_parts()
     elif columns.date is None:
         raise InvalidInput(

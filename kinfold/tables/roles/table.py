@@ -6,6 +6,7 @@ from kinfold.tables.values.cells import fold
 from kinfold.tables.values.labels import ANY_VALUE, MAX_LABELS, churned, says_left
 from kinfold.tables.values.numbers import numbers
 
+PERSONAL = "name or contact detail"
 _MEASURE = r"[0-9]{1,3}|[0-9]+[.,][0-9]*[1-9].*"  # too short or too exact to name anyone
 
 
@@ -103,7 +104,7 @@ def _why_not_a_feature(sample: ColumnSample) -> str | None:
     if rows >= 20 and sample.filled <= max(1, rows / 1000):
         return "almost empty"
     if _is_personal(sample):
-        return "name or contact detail"
+        return PERSONAL
     if _counts_rows(sample):
         return "row number"
     is_key = names.mentions(column.name, names.KEY_WORDS) and sample.can_be_key

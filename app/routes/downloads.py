@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+
+from kinfold.service.results import downloads
+from kinfold.service.results.downloads import CsvMovement, CsvSelection
+from kinfold.service.series import service as series
+
+from ..deps import Id, Reader
+from ..problems import documented
+
+Wanted = Annotated[CsvSelection, Query()]
+
+
+class CsvResponse(StreamingResponse):
+    media_type = "text/csv"
+
+
+router = APIRouter(prefix="/v1", responses=documented(409), default_response_class=CsvResponse)
+
+
+def _file(name: str, chunks: Iterator[bytes]) -> CsvResponse:
+    return CsvResponse(chunks, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+
+
+@router.get("/jobs/{job_id}/assignments.csv", tags=["Results"])
+def download_assignments(tenant: Reader, job_id: Id, wanted: Wanted) -> CsvResponse:
+    """All the assignments that match, streamed."""
+    return _file("assignments.csv", downloads.assignments_csv(tenant, job_id, wanted))
+
+
+@router.get("/jobs/{job_id}/call-list.csv", tags=["Results"])
+def download_call_list(tenant: Reader, job_id: Id, wanted: Wanted) -> CsvResponse:
+    """The active customers, the greatest expected loss first, with the carried columns."""
+    return _file("call-list.csv", downloads.call_list_csv(tenant, job_id, wanted))
+
+
+@router.get("/jobs/{job_id}/transitions.csv", tags=["Results"])
+def download_transitions(
+    tenant: Reader, job_id: Id, wanted: Annotated[CsvMovement, Query()]
+) -> CsvResponse:
+    """Everyone who moved since the series' previous job."""
+    return _file("transitions.csv", downloads.transitions_csv(tenant, job_id, wanted))
+
+
+@router.get("/series/{name}/assignments.csv", tags=["Series"])
+def download_series_assignments(tenant: Reader, name: Id, wanted: Wanted) -> CsvResponse:
+    """The latest job's assignments."""
+    return download_assignments(tenant, series.latest_job_id(tenant, name), wanted)
+
+
+@router.get("/series/{name}/call-list.csv", tags=["Series"])
+def download_series_call_list(tenant: Reader, name: Id, wanted: Wanted) -> CsvResponse:
+    """The latest job's call list."""
+    return download_call_list(tenant, series.latest_job_id(tenant, name), wanted)

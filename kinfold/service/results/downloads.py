@@ -1,0 +1,113 @@
+"""A job's lists as CSV files. Each function refuses at once, and reads as its chunks are taken."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import polars as pl
+from pydantic import Field
+
+from kinfold.analysis import listing
+from kinfold.analysis.carried import CARRIED
+from kinfold.analysis.ordering import Order
+from kinfold.service.backend import Tenant
+from kinfold.service.results import assignments, transitions
+from kinfold.service.results.assignments import Selected, Selection
+from kinfold.service.results.transitions import Movement
+from kinfold.store import assignments as stored
+from kinfold.store.models import Job
+from kinfold.store.scope import Scope
+from kinfold.tables.schema import Strict
+
+
+class _Download(Strict):
+    limit: int | None = Field(default=None, ge=1, description="Only the first so many.")
+    raw: bool = Field(default=False, description="Do not escape formulas: for CRM importers.")
+
+
+class CsvSelection(_Download, Selection):
+    pass
+
+
+class CsvMovement(_Download, Movement):
+    pass
+
+
+def assignments_csv(tenant: Tenant, job_id: str, wanted: CsvSelection) -> Iterator[bytes]:
+    chosen = assignments.select(tenant, job_id, wanted, wanted.sort)
+
+    def write(rows: pl.DataFrame, before: int) -> bytes:
+        listed = listing.labelled(rows, chosen.overview)
+        return listing.to_csv(listed, raw=wanted.raw, header=not before)
+
+    return _stream(tenant, [job_id], wanted, _reader(chosen, wanted, wanted.sort), write)
+
+
+def call_list_csv(tenant: Tenant, job_id: str, wanted: CsvSelection) -> Iterator[bytes]:
+    order: Order = "churn_risk" if wanted.sort == "churn_risk" else "call_list"
+    chosen = assignments.select(tenant, job_id, wanted, order)
+    if order != "call_list" or wanted.customer_id:
+        chosen.conditions.append(assignments.IS_ACTIVE)
+    carry = chosen.job.options["columns"].get("carry", [])
+
+    def write(rows: pl.DataFrame, before: int) -> bytes:
+        listed = listing.call_list(rows, chosen.overview, carry, first_rank=before + 1)
+        return listing.to_spreadsheet(listed, raw=wanted.raw, header=not before)
+
+    read = _reader(chosen, wanted, order, (*stored.DECLARED, CARRIED))
+    return _stream(tenant, [job_id], wanted, read, write)
+
+
+def transitions_csv(tenant: Tenant, job_id: str, wanted: CsvMovement) -> Iterator[bytes]:
+    with tenant.reading() as scope:
+        movers = transitions.select(scope, job_id, wanted)
+
+    def read(scope: Scope) -> Iterator[pl.DataFrame]:
+        return stored.batches(scope, movers.job, *movers.conditions)
+
+    def write(rows: pl.DataFrame, before: int) -> bytes:
+        return listing.to_csv(movers.listed(rows), raw=wanted.raw, header=not before)
+
+    return _stream(tenant, [job_id, movers.job.id], wanted, read, write)
+
+
+def _reader(
+    chosen: Selected,
+    wanted: CsvSelection,
+    order: Order | None,
+    names: stored.Names = stored.DECLARED,
+) -> Callable[[Scope], Iterable[pl.DataFrame]]:
+    job, _, conditions = chosen
+
+    def read(scope: Scope) -> Iterable[pl.DataFrame]:
+        if wanted.customer_id:
+            return [stored.read_customer(scope, job, wanted.customer_id, *conditions, names=names)]
+        if order is None:
+            return stored.batches(scope, job, *conditions)
+        most = wanted.limit or stored.BATCH_ROWS
+        return stored.batches_in(order, scope, job, *conditions, names=names, wanted=most)
+
+    return read
+
+
+def _stream(
+    tenant: Tenant,
+    job_ids: list[str],
+    wanted: _Download,
+    read: Callable[[Scope], Iterable[pl.DataFrame]],
+    write: Callable[[pl.DataFrame, int], bytes],
+) -> Iterator[bytes]:
+    """`write` is told how many rows came before. With none, it writes the header too."""
+    written = 0
+    with tenant.reading() as scope:
+        for rows in read(scope):
+            if wanted.limit and written + rows.height > wanted.limit:
+                rows = rows.head(wanted.limit - written)
+            if rows.height:
+                yield write(rows, written)
+                written += rows.height
+            if written == wanted.limit:
+                break
+        if not written:
+            yield write(rows, 0)
+        # A job deleted midway must break the download, not end it early as if whole.
+        for id in job_ids:
+            scope.get(Job, id)
