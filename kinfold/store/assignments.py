@@ -134,8 +134,10 @@ def _at(
     if scope.session.connection().dialect.name == "sqlite":
         each = func.json_each(listed).table_valued("value")
         return _run(scope, query.where(Assignment.position.in_(select(each.c.value))))
-    # One look-up each: given the list, a planner without statistics walks the whole job.
+    # One look-up each, of a range in order. Asked for a list or for an equal position, a planner
+    # whose statistics lack this job may walk all of it through the index of ids.
     array = cast(func.translate(listed, "[]", "{}"), ARRAY(Integer))
     each = func.unnest(array).table_valued("value").render_derived()
-    found = query.where(Assignment.position == each.c.value).limit(1).lateral()
+    there = Assignment.position.between(each.c.value, each.c.value)
+    found = query.where(there).order_by(Assignment.position).limit(1).lateral()
     return _run(scope, select(found).select_from(each.join(found, true())))

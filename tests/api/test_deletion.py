@@ -75,6 +75,27 @@ def test_one_customer_is_erased_everywhere_and_nobody_else(service, api, table):
     assert set(again.values()) == {0}
 
 
+def test_carried_cells_are_in_no_model_and_go_with_the_customer_or_the_job(service, api, table):
+    mark, rows = f"owner-{api.tenant}", table.head(300)
+    rows = rows.with_columns(name=mark + pl.col("customer_id"), owner=mark + pl.col("contract"))
+    job = api.run(rows.drop("contract"), columns={"carry": ["name", "owner"]})
+    path, later = f"/v1/jobs/{job['id']}", api.upload(rows.drop("owner", "churn"))
+    scoring = api.wait(api.expect(202, "POST", f"{path}/scores", json={"dataset_id": later})["id"])
+    assert f"{mark}C00000003" in api.get(f"/v1/jobs/{scoring['id']}/call-list.csv").text
+    assert ".npz" not in holders(service, mark)
+
+    api.expect(200, "DELETE", "/v1/customers", params={"customer_id": "C00000003"})
+    eventually(lambda: not holders(service, f"{mark}C00000003"), 20)
+    ranks = pl.read_csv(api.get(f"/v1/jobs/{scoring['id']}/call-list.csv").content)["rank"]
+    assert ranks.to_list() == list(range(1, 300))
+
+    for done in (scoring, job):
+        api.expect(204, "DELETE", f"/v1/datasets/{done['dataset_id']}")
+        api.expect(204, "DELETE", f"/v1/jobs/{done['id']}")
+    eventually(lambda: not holders(service, mark), 20)
+    assert not service.sql("SELECT 1 FROM orderings WHERE job_pk NOT IN (SELECT pk FROM jobs)")
+
+
 def test_a_running_job_does_not_write_an_erased_customer_back(api):
     job = api.submit(api.upload(samples.customer_table(60_000)))
     eventually(lambda: api.read(f"/v1/jobs/{job}")["progress"] > 0)

@@ -95,13 +95,16 @@ def test_a_file_may_be_the_body_a_part_or_json(api, table, way):
 )
 def test_pages_and_csv_select_the_same_customers(finished, query, condition):
     api, job = finished
-    everyone = pl.DataFrame(api.items(f"{job}/assignments")).drop("reasons")
+    everyone = pl.DataFrame(api.items(f"{job}/assignments"), infer_schema_length=None)
     expected = everyone.filter(condition).to_dicts()
 
     paged = api.items(f"{job}/assignments", limit=333, **query)
     csv = pl.read_csv(api.get(f"{job}/assignments.csv", params=query).content)
-    assert [{name: item[name] for name in everyone.columns} for item in paged] == expected
-    assert csv.to_dicts() == expected
+    assert paged == expected
+    assert csv.columns == everyone.columns
+    assert csv.to_dicts() == [
+        it | {"reasons": "; ".join(it["reasons"] or ()) or None} for it in expected
+    ]
 
 
 def test_ids_come_back_unchanged_and_are_formulas_only_in_the_raw_csv(api, table):

@@ -1,11 +1,12 @@
 """Series, transitions and scoring, over HTTP."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import polars as pl
 import pytest
 
-from kinfold import samples
+from kinfold import Client, samples
 
 LEAVERS = 75
 
@@ -66,6 +67,21 @@ def test_transitions_count_and_list_who_moved_joined_and_left(months, table):
     api.expect(409, "GET", f"/v1/jobs/{first['id']}/transitions")
 
 
+@pytest.mark.parametrize("change", ["moved", "joined", "left"])
+def test_transitions_as_a_file_say_what_is_at_stake(service, months, change, tmp_path):
+    api, first, second = months
+    with Client(service.url, api.key) as client:
+        saved = pl.read_csv(
+            client.download_transitions(second["id"], tmp_path / "t", change=change)
+        )
+    assert (
+        saved.to_dicts() == api.items(f"/v1/jobs/{second['id']}/transitions", change=change) != []
+    )
+    source = assignments(api, first if change == "left" else second)
+    fields = ["customer_id", "status", "value_at_risk"]
+    assert set(saved[fields].rows()) <= set(source[fields].rows())
+
+
 def test_ids_that_are_written_another_way_are_pointed_out(months, api, table):
     assert months[2]["warnings"] == []
     api.run(table, series="respelt")
@@ -75,20 +91,23 @@ def test_ids_that_are_written_another_way_are_pointed_out(months, api, table):
     ]
 
 
-def test_a_month_without_labels_moves_nobody_and_blank_labels_are_not_judged(api, table):
-    first = api.run(table, series="gaps")
+def test_a_month_without_labels_moves_nobody(api, table):
+    api.run(table, series="gaps")
     second = api.run(table.drop("churn"), series="gaps")
     assert api.read(f"/v1/jobs/{second['id']}/transitions")["moved"] == 0
+    assert second["metrics"]["hindsight"] is None
 
-    row, active = pl.int_range(pl.len()), pl.col("churn") == "No"
-    label = pl.when(row % 2 == 0).then(
-        pl.when(row % 10 == 0).then(pl.lit("Yes")).otherwise("churn")
+
+def test_stored_risks_are_judged_once_their_horizon_has_passed(api):
+    business, july = samples.subscription_business(1000), date(2026, 7, 31)
+    first, second = (
+        api.run(business.subscribers(day), series="paying", churn={"as_of": str(day)})
+        for day in (july, date(2026, 12, 31))
     )
-    report = api.run(table.with_columns(churn=label), series="gaps")["metrics"]["hindsight"]
-    judged = assignments(api, first).filter(table.select(active & (row % 2 == 0)).to_series())
-    assert report["customers"] == judged.height
+    report, then = second["metrics"]["hindsight"], business.future(july)
+    judged = assignments(api, first).join(then, on="customer_id")
+    assert (report["customers"], report["left"]) == (then.height, then["left"].sum())
     assert report["expected"] == pytest.approx(judged["churn_risk"].sum(), abs=0.1)
-    assert report["left"] == table.filter(active, row % 10 == 0).height
 
 
 def test_a_customers_history(months, table):

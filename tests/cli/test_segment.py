@@ -29,9 +29,8 @@ def test_segment_writes_what_the_service_serves(kinfold, tmp_path, finished):
     result = kinfold("segment", "customers.csv", "--out", "out", TTY_COMPATIBLE="1", TERM="xterm")
     assert result.returncode == 0, result.stderr
 
-    assert (tmp_path / "out/assignments.csv").read_bytes() == api.get(
-        f"{job}/assignments.csv"
-    ).content
+    for name in ("assignments.csv", "call-list.csv"):
+        assert (tmp_path / "out" / name).read_bytes() == api.get(f"{job}/{name}").content
     written, served = (
         json.loads((tmp_path / "out/segments.json").read_text()),
         api.read(f"{job}/segments"),
@@ -45,6 +44,7 @@ def test_segment_writes_what_the_service_serves(kinfold, tmp_path, finished):
 
 def test_flags_reach_the_analysis_and_cells_reach_the_screen_as_text(kinfold, tmp_path, table):
     hostile = table.with_columns(pl.col("plan") + " [/bold]\x1b[2J").rename({"churn": "y"})
+    hostile = hostile.with_columns(email=pl.col("customer_id") + "@example.com")
     hostile.write_csv(tmp_path / "other.csv", separator="|")
     flags = "--n-segments 4 --churn y --positive Yes --exclude age --exclude region --delimiter |"
     result = kinfold("segment", "other.csv", *flags.split())
@@ -53,6 +53,8 @@ def test_flags_reach_the_analysis_and_cells_reach_the_screen_as_text(kinfold, tm
     written = json.loads((tmp_path / "kinfold-results/segments.json").read_text())
     assert len(written["segments"]) == 4
     assert written["options"]["columns"]["exclude"] == ["age", "region"]
+    calls = pl.read_csv(tmp_path / "kinfold-results/call-list.csv")
+    assert calls["email"].equals(calls["customer_id"] + "@example.com")
     assert written["summary"]["churn"]["customers"] > 0
     assert "[/bold]" in result.stdout and "\x1b" not in result.stdout
 
@@ -61,6 +63,7 @@ def test_flags_reach_the_analysis_and_cells_reach_the_screen_as_text(kinfold, tm
     ("flags", "message"),
     [
         ("--churn chrun", "chrun"),
+        ("--carry churn", "out of --carry"),
         ("--n-segments 1", "--n-segments"),
         ("--signals age=up", "--signals"),
         ("--params {", "--params is not JSON"),

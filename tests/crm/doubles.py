@@ -98,7 +98,11 @@ class HubSpot(Double):
         return str(9000 + number)
 
     def parse(self, value, text):
-        return float(text) if text and value == "churn_risk" else text or None
+        return (
+            float(text)
+            if text and value in ("churn_risk", "value", "value_at_risk")
+            else text or None
+        )
 
     def route(self, request):
         match request.method, request.path.split("/")[1:]:
@@ -190,6 +194,10 @@ class Salesforce(Double):
         "Kinfold_Verdict__c": "string",
         "Kinfold_Churn_Risk__c": "double",
         "Kinfold_Previous_Segment__c": "string",
+        "Status__c": "picklist",
+        "Lifecycle__c": "string",
+        "Value__c": "double",
+        "At_Risk__c": "currency",
     }
     LITERAL = r"'((?:[^'\\\n]|\\[\\'nrtbf])*)'"
     QUERY = re.compile(rf"SELECT Id, {KEY} FROM Contact WHERE {KEY} IN \(({LITERAL},?)+\)")

@@ -100,6 +100,34 @@ def test_a_dry_run_changes_nothing_and_a_second_sync_makes_no_call(done, double)
 
 
 @both_crms
+def test_money_and_stages_are_written_on_request(done, double):
+    api, job, customers = done
+    fields = {
+        "status": "Status__c",
+        "lifecycle": "Lifecycle__c",
+        "value": "Value__c",
+        "value_at_risk": "At_Risk__c",
+    }
+    with double(customers) as crm:
+        assert run_sync(api, connect(api, crm, fields=fields), job)["succeeded"] == len(customers)
+        assert crm.held(fields) == assigned(api, job, fields)
+        for wrong in ({"value_at_risk": "Status__c"}, {"lifecycle": "Value__c"}):
+            refused = run_sync(api, connect(api, crm, fields=wrong), job)
+            assert refused["error"]["code"] == "crm_fields_unusable"
+
+
+def test_no_event_or_sync_holds_a_carried_cell(site, small):
+    api, rows = site.new_tenant(), small.with_columns(name="Carried " + pl.col("customer_id"))
+    with Receiver() as receiver, HubSpot(small["customer_id"]) as crm:
+        webhook = add_webhook(api, receiver.url)
+        run_sync(api, connect(api, crm), api.run(rows, columns={"carry": ["name"]}))
+        eventually(lambda: len(receiver.requests) >= 2)
+        assert (
+            crm.written and "Carried" not in f"{receiver.verified(webhook['secret'])}{crm.records}"
+        )
+
+
+@both_crms
 def test_records_are_created_only_on_request(done, double):
     api, job, customers = done
     with double(customers[::2]) as crm:

@@ -44,7 +44,11 @@ def report_of(page):
 
 def test_from_upload_to_report_to_download(page, api, table):
     enter(page, api)
-    choose(page, table.with_columns(pl.col("customer_id").replace("C00000001", "=1+1")))
+    named = table.with_columns(name="Zoë " + pl.col("customer_id"))
+    choose(page, named.with_columns(pl.col("customer_id").replace("C00000001", "=1+1")))
+    expect(page.get_by_label("Copy name to")).to_be_checked()
+    expect(page.get_by_label("Copy churn to")).to_be_disabled()
+    page.get_by_label("Copy payment to").check()
     expect(page.get_by_label("Use of churn")).to_have_value("churn")
     page.get_by_label("Use of region").select_option("Left out")
     page.get_by_label("Number of segments").fill("4")
@@ -69,6 +73,8 @@ def test_from_upload_to_report_to_download(page, api, table):
         it["customer_id"] for it in at_risk
     ]
     assert "Call first" in {row["segment_name"] for row in listed}
+    calls = download(page, "call list")
+    assert calls.startswith("\ufeffrank,customer_id,payment,name,") and ",Zoë C0" in calls
     everyone = download(page, "Download all").splitlines()
     assert len(everyone) == table.height + 1 and everyone[1].startswith("'=1+1,")
     assert download(page, "Save report") == api.get(f"/v1/jobs/{job['id']}/report").text
@@ -100,10 +106,10 @@ def test_refusals_are_answered_without_starting_again(page, api, table):
         pl.col("region").replace({"East": "東京都", "West": "大阪府", "North": "北海道"}),
         joined=pl.format("0{}/0{}/2020", pl.col("age") % 9 + 1, pl.col("age") % 7 + 1),
     )
-    choose(page, awkward.write_csv().encode("shift_jis"))
+    choose(page, awkward.write_csv().encode("utf-32-le"))
     reading = page.locator("#main-file")
     expect(reading.get_by_label("Encoding")).to_be_focused()
-    page.keyboard.type("shift_jis\n")
+    page.keyboard.type("utf-32-le\n")
     expect(reading.get_by_label("Date format")).to_be_focused()
     reading.get_by_label("Date format").select_option("dmy")
     press(page, "Read again")

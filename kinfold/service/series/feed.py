@@ -80,7 +80,9 @@ def _differs(held: Job, columns: tuple[str, ...], same_labels: set[str]) -> Colu
         before.segment.in_(same_labels),
         *(getattr(before, it).is_not_distinct_from(getattr(Assignment, it)) for it in columns),
     )
-    theirs = select(alike).where(before.job_pk == held.pk, before.position == _position_in(held))
+    # The first from there on is that one, and only the primary key can give it.
+    onward = before.job_pk == held.pk, before.position >= _position_in(held)
+    theirs = select(alike).where(*onward).order_by(before.position).limit(1)
     return theirs.correlate(Assignment).scalar_subquery().is_not(True)
 
 
