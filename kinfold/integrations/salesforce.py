@@ -15,7 +15,10 @@ _RECORD_ID = re.compile(r"[A-Za-z0-9]{15}([A-Za-z0-9]{3})?")
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
 _NUMBER_TYPES = ("double", "int")
 _TEXT_TYPES = ("string", "textarea", "picklist")
-_MONEY = ("value", "value_at_risk")
+_FIELD_TYPES: dict[str, tuple[str, tuple[str, ...]]] = {
+    **dict.fromkeys(NUMBERS, ("Number or Currency", ("double", "currency"))),
+    "churn_risk": ("Number", ("double",)),
+}
 _ESCAPES = str.maketrans(
     {"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t", "\b": r"\b", "\f": r"\f"}
 )
@@ -95,9 +98,7 @@ class Salesforce(Crm):
         elif target.create_missing and not (key.get("externalId") or key.get("idLookup")):
             problems.append(f"{target.match_on} must be an External ID to create records")
         for value, name in target.fields.items():
-            kind, types = ("Number", ("double",)) if value in NUMBERS else ("Text", _TEXT_TYPES)
-            if value in _MONEY:
-                kind, types = "Number or Currency", ("double", "currency")
+            kind, types = _FIELD_TYPES.get(value, ("Text", _TEXT_TYPES))
             field = self._described.get(name.lower())
             if not (field and field["updateable"] and field["type"] in types):
                 problems.append(f"{name} must be a {kind} field that the app's user may edit")

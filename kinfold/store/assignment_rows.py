@@ -1,5 +1,6 @@
 """Assignments as the database holds them, and the quickest way to put millions there."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,7 @@ _DTYPES = {"position": pl.Int64(), CARRIED: pl.List(pl.String)} | {
     field.name: field.dtype for field in STORED
 }
 _BETWEEN_ITEMS = "\x1f"
-_COPIED_ROWS = 50_000
-_SORTED_ROWS = 200_000
+_ROWS_AT_ONCE = 50_000
 _SQLITE_VARIABLES = 999  # that every build allows in one statement
 
 
@@ -24,7 +24,7 @@ def _as_stored(dtype: pl.DataType) -> pl.DataType:
     return pl.String() if dtype == pl.List else pl.Int32() if dtype == pl.Date else dtype
 
 
-def to_frame(rows: list[Any], names: tuple[str, ...]) -> pl.DataFrame:
+def to_frame(rows: Sequence[Any], names: tuple[str, ...]) -> pl.DataFrame:
     """From the driver's tuples."""
     frame = pl.DataFrame(rows, {name: _as_stored(_DTYPES[name]) for name in names}, orient="row")
     return frame.with_columns(
@@ -59,7 +59,7 @@ def insert(connection: Connection, rows: pl.DataFrame, **same: int) -> None:
     names = ", ".join([*_filled(rows), *same])
     statement = f"COPY {Assignment.__tablename__} ({names}) FROM STDIN (FORMAT csv)"
     with driver.cursor() as cursor, cursor.copy(statement) as copy:
-        for batch in rows.select(_filled(rows)).iter_slices(_COPIED_ROWS):
+        for batch in rows.select(_filled(rows)).iter_slices(_ROWS_AT_ONCE):
             whole = _flattened(batch).with_columns(**same)
             # Quoted, so that an id such as \. or an empty one is never taken for a marker.
             copy.write(whole.write_csv(include_header=False, quote_style="non_numeric"))
@@ -70,11 +70,10 @@ def _filled(rows: pl.DataFrame) -> list[str]:
 
 
 def _insert_into_sqlite(connection: Connection, rows: pl.DataFrame, same: dict[str, int]) -> None:
-    # Ids arrive in any order. Their index is built quickly only while it stays in memory,
-    # and while each batch passes through it once.
+    # Ids arrive in any order. Their index is built quickly only while it stays in memory.
     connection.exec_driver_sql("PRAGMA cache_size = -524288")
-    for unsorted in rows.iter_slices(_SORTED_ROWS):
-        batch = _flattened(unsorted.select(_filled(unsorted))).sort("customer_id")
+    for some in rows.iter_slices(_ROWS_AT_ONCE):
+        batch = _flattened(some.select(_filled(some)))
         values, bound = {name: str(number) for name, number in same.items()}, []
         for column in batch:
             is_text, has_nulls = column.dtype == pl.String, column.has_nulls()

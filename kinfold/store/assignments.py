@@ -120,7 +120,8 @@ def batches_in(
             return
         start, count = start + count, min(4 * count, BATCH_ROWS)
         # Where few qualify, one pass in the file's order is quicker than looking everyone up.
-        if conditions and qualifies is None and count == BATCH_ROWS and 20 * len(rows) < len(asked):
+        is_sparse = 20 * len(rows) < len(asked) and 16 * count >= BATCH_ROWS
+        if conditions and is_sparse and qualifies is None:
             qualifies = np.zeros(job.customers or 0, bool)
             matching = _run(scope, _query(scope, job, ("position",), *conditions))
             qualifies[matching["position"].to_numpy()] = True

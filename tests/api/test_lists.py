@@ -40,7 +40,7 @@ def contacts(table):
     others = pl.format("Person {}", "customer_id")
     return rows.with_columns(
         pl.concat([pl.Series(NAMES), rows.select(others).to_series()[5:]]).alias("=name"),
-        phone=pl.Series(PHONES).extend_constant("+44 20 7946 0000", rows.height - 5),
+        phone=pl.Series(PHONES + [f"+44 20 7946 {n:04}" for n in range(rows.height - 5)]),
         value="Looked after by " + pl.col("contract"),
         monthly_fee=pl.when(pl.col("age") % 9 > 0).then("monthly_fee"),
     ).drop("contract")

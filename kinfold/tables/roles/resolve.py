@@ -143,7 +143,7 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
             chosen[part] = free[0]
     _check_types(table, chosen)
     carry = list(dict.fromkeys(table.column(name).name for name in choices.carry))
-    read = set(table.having("status", "refunded", "trial_end")).difference(exclude)
+    read = set(table.profile.having("status", "refunded", "trial_end")).difference(exclude)
     read |= {*include, *(name for part, name in chosen.items() if part != "customer_id")}
     for name in filter(read.__contains__, carry):
         raise InvalidInput(
