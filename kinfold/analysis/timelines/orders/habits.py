@@ -161,7 +161,7 @@ def _cycle(
 
 @kernel
 def _fall(months: Floats, age: int, shortest: float) -> tuple[float, float, float]:
-    """The clearest fall in spend within nine months: its ratio, and daily spend and purchases since.
+    """The clearest fall within nine months: its ratio, then daily spend and orders since.
 
     `months` holds the spend, the purchases and their squared amounts, the latest month first. Spend
     over a period is taken to follow a gamma distribution, whose cube root is nearly normal.
