@@ -77,6 +77,8 @@ def _of_spells(rows: SubscriptionRows, options: Options) -> KnownRows:
         rows = spells.rewound(rows, as_of)
     rows = _until(rows, as_of)
     billing = spells.learn_spells(rows, as_of, options.columns.end or tenure)
+    if not billing.ends_are_terms:
+        rows = spells.with_notices_served(rows, exported, as_of)
     return KnownRows(rows, billing, as_of, min(as_of, last_day), tenure)
 
 

@@ -29,13 +29,19 @@ def export_day(rows: SubscriptionRows) -> int:
         within = ends[(ends > day + first) & (ends <= day + last)]
         return np.array([len(within), len(np.unique(within))])
 
-    # Notices thin out within weeks. Ends that flow on are those of a business closed to signups.
-    if len(ends) < 0.95 * len(starts) and (flow(45, 90) >= 0.4 * flow(-45, 0) + 3).all():
-        return flow_end(ends)
     # Where signups are rare, the last one may be some time before the export.
     recent = np.sort(starts[starts <= day])[-21:]
-    silence = 3 * (day - recent[0]) // max(len(recent) - 1, 1)
-    return int(ends[ends <= day + silence].max(initial=day))
+    latest = day + 3 * (day - recent[0]) // max(len(recent) - 1, 1)
+    runs = np.isin(rows.standing, _RUNS)
+    # Notices thin out within weeks. Ends that flow on are those of a business closed to signups.
+    if len(ends) < 0.95 * len(starts) and (flow(45, 90) >= 0.4 * flow(-45, 0) + 3).all():
+        latest = flow_end(ends)
+    elif (ends > latest).any() and not (rows.end[runs] > day).any():
+        return day  # some ends are still to come, and no status tells which
+    # An end beside a running status is still to come. Take the day that most rows agree with.
+    since = (rows.end > day) & (rows.end <= latest)
+    votes = np.bincount((rows.end[since] - day).astype(np.int64), np.where(runs[since], -1, 1), 1)
+    return day + int(votes.cumsum().argmax())
 
 
 def with_ends_from_tenure(rows: SubscriptionRows, day: int) -> tuple[SubscriptionRows, str | None]:
@@ -62,6 +68,13 @@ def rewound(rows: SubscriptionRows, day: int) -> SubscriptionRows:
         end=np.where(ran, np.nan, rows.end),
         standing=np.where(ran, Standing.RUNNING, rows.standing).astype(np.int8),
     )
+
+
+def with_notices_served(rows: SubscriptionRows, exported: int, day: int) -> SubscriptionRows:
+    """A status cannot show a return from an end that came after the export."""
+    served = (rows.end >= exported) & (rows.end < day)
+    served &= np.isin(rows.standing, _RUNS)
+    return replace(rows, standing=np.where(served, Standing.ENDED, rows.standing).astype(np.int8))
 
 
 def learn_spells(rows: SubscriptionRows, day: int, end_column: str | None) -> Billing:
@@ -94,10 +107,9 @@ def spell_spans(rows: SubscriptionRows, billing: Billing, day: int) -> Spans:
     cycle = np.nan_to_num(rows.cycle, nan=MONTH)
     renewal = after_cycles(begin, cycle, due_by(begin, cycle, day))
     gave_notice = np.isin(standing, (Standing.ENDED, Standing.CANCELLING))
-    gave_notice |= (rows.end > day) & (not billing.ends_are_terms)
-    last_day = np.select(
-        [rows.end > day, rows.period_end > day], [rows.end, rows.period_end], renewal
-    )
+    will_end = (rows.end >= day) & ~has_ended  # a status may stay active through the last day
+    gave_notice |= will_end & (not billing.ends_are_terms)
+    last_day = np.select([will_end, rows.period_end > day], [rows.end, rows.period_end], renewal)
     return Spans(
         begin=begin,
         until=np.where(has_ended, np.fmax(rows.end, begin), OPEN).astype(np.int64),
