@@ -37,3 +37,17 @@ def test_a_business_closed_to_signups_is_dated_by_its_cancellations(jobs, busine
 def test_a_notice_that_runs_out_after_the_export_is_no_return(jobs, small, days, lifecycle):
     result = jobs.run(small.subscribers(), churn={"as_of": ago(-days)})
     assert row_of(result, LEAVES_TOMORROW)["lifecycle"] == lifecycle
+
+
+@pytest.mark.parametrize(("size", "seed", "dropped"), [(1500, 1, []), (500, 3, ["status"])])
+def test_the_true_day_keeps_scheduled_cancellations(jobs, size, seed, dropped):
+    rows = subscription_business(size, seed=seed).subscribers().drop(dropped)
+    result = jobs.run(rows, churn={"as_of": TODAY})
+    scheduled = (rows["cancel_date"] > TODAY).sum()
+    assert codes(result)["scheduled_cancellations"].count == scheduled
+    assert (result.assignments["lifecycle"] == "cancelling").sum() == scheduled
+
+
+def test_a_day_clearly_before_the_export_forgets_them(jobs, small):
+    result = jobs.run(small.subscribers(), churn={"as_of": ago(10)})
+    assert "scheduled_cancellations" not in codes(result)

@@ -15,6 +15,7 @@ from kinfold.tables.values.dates import day_number, to_date
 from kinfold.tables.values.flow import flow_end
 
 _MOST_DAYS_PAST = 31
+_SIGNUPS_AHEAD, _NOTICES_AHEAD = 3, 14  # days by which each may put the guessed day too late
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _of_spells(rows: SubscriptionRows, options: Options) -> KnownRows:
     asked = day_number(options.churn.as_of) if options.churn.as_of else exported
     last_day = int(rows.end[rows.end <= asked].max(initial=exported))
     as_of = _checked_day(options.churn, rows, last_day)
-    if as_of < exported:
+    if as_of < _earliest_export(rows, exported):
         if np.isnan(rows.end).all() and (rows.standing == Standing.ENDED).any():
             raise InvalidInput(
                 "as_of_too_early",
@@ -80,6 +81,12 @@ def _of_spells(rows: SubscriptionRows, options: Options) -> KnownRows:
     if not billing.ends_are_terms:
         rows = spells.with_notices_served(rows, exported, as_of)
     return KnownRows(rows, billing, as_of, min(as_of, last_day), tenure)
+
+
+def _earliest_export(rows: SubscriptionRows, guessed: int) -> int:
+    """Signups date an export closely, but the ends after the last one may be notices."""
+    last_signup = flow_end(rows.begin.astype(np.int64))
+    return max(last_signup - _SIGNUPS_AHEAD, guessed - _NOTICES_AHEAD)
 
 
 def _checked_day(churn: ChurnOptions, rows: SubscriptionRows, last_day: int) -> int:
