@@ -51,3 +51,58 @@ def test_the_true_day_keeps_scheduled_cancellations(jobs, size, seed, dropped):
 def test_a_day_clearly_before_the_export_forgets_them(jobs, small):
     result = jobs.run(small.subscribers(), churn={"as_of": ago(10)})
     assert "scheduled_cancellations" not in codes(result)
+
+
+@pytest.fixture(scope="module")
+def debts(jobs, small):
+    def billed(status, age, days=30, earlier=5):
+        return [
+            {
+                "customer_id": f"{status} {age}",
+                "invoice_date": ago(age + days * number),
+                "period_end": ago(age + days * (number - 1)),
+                "billing_interval": "year" if days == 365 else "month",
+                "status": "paid" if number else status,
+            }
+            for number in range(earlier + 1)
+        ]
+
+    rows = small.invoices().with_columns(status=pl.lit("paid"))
+    for status in ("open", "unpaid", "past_due"):
+        rows = plus(rows, *billed(status, 1, earlier=0), *billed(status, 2), *billed(status, 20))
+    return jobs.run(plus(rows, *billed("open", 32, 365, 1), *billed("open", 50, 365, 1)))
+
+
+@pytest.mark.parametrize(
+    ("customer", "status", "lifecycle"),
+    [
+        ("past_due 1", "active", "overdue"),
+        ("past_due 2", "active", "overdue"),
+        ("unpaid 2", "active", "overdue"),
+        ("past_due 20", "churned", "gone"),
+        ("unpaid 20", "churned", "gone"),
+        ("open 1", "active", "new"),
+        ("open 2", "active", "steady"),
+        ("open 20", "active", "steady"),
+        ("open 32", "active", "overdue"),
+        ("open 50", "churned", "gone"),
+    ],
+)
+def test_an_unpaid_invoice_lasts_until_it_is_due(debts, customer, status, lifecycle):
+    assert standing(debts, customer) == (status, lifecycle)
+
+
+@pytest.mark.parametrize(("word", "terms"), [("open", 30), ("open", 60), ("unpaid", 30)])
+def test_invoices_within_the_payment_terms_change_no_risk(jobs, small, word, terms):
+    rows = small.invoices()
+    waits = pl.col("invoice_date") > TODAY - pl.duration(days=pl.int_range(pl.len()) % terms)
+    status = pl.when(waits).then(pl.lit(word)).otherwise(pl.lit("paid"))
+    result = jobs.run(rows.with_columns(status=status))
+    same = ["customer_id", "status", "churn_risk"]
+    assert result.assignments[same].equals(jobs.run(rows).assignments[same])
+
+
+def test_a_subscriptions_status_says_nothing_of_its_old_invoices(jobs, small):
+    late = pl.col("customer_id").str.ends_with("7")
+    status = pl.when(late).then(pl.lit("past_due")).otherwise(pl.lit("active"))
+    assert jobs.table(small.invoices().with_columns(status=status)).having("status") == []

@@ -165,7 +165,7 @@ _BILLING = Struct(
     Billing,
     _arrays("lapse_rates", "prices", "price_cycles")
     | dict.fromkeys(("form", "grace", "step", "dated_by_start", "flags_every_row"), PLAIN)
-    | dict.fromkeys(("tenure_column", "ends_are_terms", "free_is_unpaid"), PLAIN),
+    | dict.fromkeys(("tenure_column", "ends_are_terms", "free_is_unpaid", "terms"), PLAIN),
 )
 _ADJUSTMENTS = Struct(
     "Adjustments", Adjustments, dict.fromkeys(("unannounced", "trial_loss", "usual_risk"), PLAIN)

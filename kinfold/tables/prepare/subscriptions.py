@@ -20,7 +20,7 @@ from kinfold.tables.roles import names
 from kinfold.tables.roles.subscriptions import Numbers, is_believable
 from kinfold.tables.schema import Column, ColumnChoices, Positive
 from kinfold.tables.table import Cells, Table, notice_lines
-from kinfold.tables.values.billing import Standing, stated_cycle, stated_standing
+from kinfold.tables.values.billing import Standing, days_to_pay, stated_cycle, stated_standing
 from kinfold.tables.values.cells import each, parse_boolean
 from kinfold.tables.values.coded import BLANK, Coded, Codes, Mask
 from kinfold.tables.values.labels import has_left
@@ -47,6 +47,7 @@ class SubscriptionRows:
     monthly: Numbers  # recurring revenue, where the file gives that instead
     standing: NDArray[np.int8]  # of `Standing`
     is_void: Mask  # failed, refunded, or never paid
+    days_to_pay: Numbers  # of an unpaid invoice: 0 if it is said to be overdue. NaN for others
 
     def take(self, rows: NDArray[Any]) -> "SubscriptionRows":
         """By position or by mask. The ids stay as they are."""
@@ -101,6 +102,7 @@ def read_subscriptions(
         monthly=numbers(columns.value) / (12 if per_year else 1),
         standing=standing,
         is_void=is_void | (price < 0),
+        days_to_pay=_days_to_pay(table, used("status"), height),
     )
     usable = (rows.customer != BLANK) & ~np.isnan(begin)
     facts = [columns.order_id, columns.period_end, columns.end, columns.churn, *traits]
@@ -180,6 +182,13 @@ def _cycles(table: Cells, name: str | None, height: int) -> Numbers:
     if name is None:
         return np.full(height, np.nan)
     return each(table.cells(name), lambda value: stated_cycle(value, name), pl.Float64).to_numpy()
+
+
+def _days_to_pay(table: Cells, marks: list[str], height: int) -> Numbers:
+    days = np.full(height, np.nan)
+    for name in marks:
+        days = np.fmin(days, each(table.cells(name), days_to_pay, pl.Float64).to_numpy())
+    return days
 
 
 def _standings(

@@ -14,7 +14,7 @@ from kinfold.tables.roles.log import (
     log_parts,
 )
 from kinfold.tables.roles.sample import ColumnSample, best, ranked
-from kinfold.tables.roles.subscriptions import marks_rows, subscription_parts
+from kinfold.tables.roles.subscriptions import marks_rows, subscription_parts, tells_of_debts
 from kinfold.tables.roles.table import (
     assign_features,
     assign_table_roles,
@@ -95,7 +95,8 @@ def _assign_subscription_roles(found: list[ColumnSample], parts: Parts) -> None:
         sample.column.role = role
     free = [sample for sample in found if sample not in parts.values()]
     for sample in free:
-        if marks_rows(sample) or ("date" in parts and tells_of_refunds(sample)):
+        is_of_invoices = "date" in parts and (tells_of_refunds(sample) or tells_of_debts(sample))
+        if marks_rows(sample) or is_of_invoices:
             sample.column.role = "status"
         elif names.says(sample.name, (*names.ORDER, *names.SUBSCRIPTION_ID)):
             sample.column.reason = "identifier"

@@ -136,6 +136,7 @@ PERIOD_PRICE = (
     "(subscription|plan|membership|billing|recurring|contract)?(cost|fee|price|dues|rate|premium)",
 )
 PAID = (f"(was|is|has)?{_TERM}paid(flag)?",)
+SETTLED = ("(fully)?paid(infull)?|settled|succeeded|success(ful)?|completed?|collected",)
 ON_TRIAL = ("(is|in|on)?(free)?trial(ing)?(flag)?",)
 WILL_END = ("cancel(s)?atperiodend|(is)?(nonrenewing|cancell?ationpending|pendingcancell?ation)",)
 ROW_NUMBER = ("(row|line|serial|s|sr|sl)(id|no|num|number|index)|row|index|idx|(unnamed|column).*",)

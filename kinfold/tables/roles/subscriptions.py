@@ -20,6 +20,7 @@ from kinfold.tables.schema import Role
 from kinfold.tables.values.billing import (
     MONTH,
     Standing,
+    days_to_pay,
     shown_cycles,
     stated_cycle,
     stated_standing,
@@ -353,6 +354,15 @@ def _money(found: list[ColumnSample], sales: Parts) -> dict[Role, ColumnSample |
         return {"amount": amount}
     price = sales.get("unit_price")
     return {"unit_price": price, "quantity": price and sales.get("quantity")}
+
+
+def tells_of_debts(sample: ColumnSample) -> bool:
+    """Whether it is the status of invoices, some unpaid. A subscription's is never just "paid"."""
+    return (
+        names.says(sample.name, names.STATUS[:1])
+        and any(days_to_pay(value) is not None for value in sample.probe)
+        and any(names.says(value, names.SETTLED) for value in sample.probe)
+    )
 
 
 def marks_rows(sample: ColumnSample) -> bool:

@@ -29,6 +29,8 @@ _NAMED = (
     (r"\bmonth|\bmthly|\bmo\b|\bmonat|\bmaand|\bmensu", MONTH),
     (r"\bweek|\bwoche|\bhebdo|\bsemana", 7),
 )
+_OPEN = re.compile(r"open|sent|issued|outstanding|awaiting payment|(payment )?(due|pending)")
+_USUAL_TERMS = 30
 
 
 class Standing(IntEnum):
@@ -66,6 +68,14 @@ def stated_standing(status: str) -> Standing:
         if re.search(pattern, words):
             return standing
     return Standing.ENDED if says_left(status) else Standing.RUNNING
+
+
+def days_to_pay(status: str) -> float | None:
+    """The days that an unpaid invoice may wait, by its status alone. None if it is not unpaid."""
+    words = names.words(status)
+    if stated_standing(status) is Standing.OVERDUE or words == "not paid":
+        return 0
+    return _USUAL_TERMS if _OPEN.fullmatch(words) else None
 
 
 def unit_of(column_name: str, otherwise: float = MONTH) -> float:

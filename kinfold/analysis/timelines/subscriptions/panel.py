@@ -97,7 +97,7 @@ def panel_spans(rows: SubscriptionRows, billing: Billing, last_day: int) -> Span
         notice_for=np.where(rows.standing == Standing.CANCELLING, until, np.nan),
         is_trial=is_trial & (until > last_day),
         is_free=nobody,
-        is_overdue=rows.standing == Standing.OVERDUE,
+        is_overdue=(rows.standing == Standing.OVERDUE) | (rows.days_to_pay == 0),
         left_undated=flagged,
     )
 

@@ -15,6 +15,8 @@ from kinfold.tables.values.coded import Mask
 
 _MOST_GRACE = 28
 _MOST_PRICES = 200
+_TERMS = np.array([0, 7, 14, 30, 45, 60, 90])
+_COMMONLY_UNPAID = 0.15  # more than payments that fail would explain
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,9 @@ class PaymentDays:
 
 def learn_periods(rows: SubscriptionRows, day: int) -> Billing:
     """The cycle that each price buys, and how late payments come."""
+    terms = _terms(rows, day)
+    # An unpaid invoice shows the rhythm of billing as well as a paid one.
+    rows = replace(rows, days_to_pay=np.full(len(rows.begin), np.nan))
     is_paid = _is_paid(rows)
     payments = PaymentDays.of(rows, is_paid)
     # These stand in for a customer's own gaps, so they are learnt where there are none yet.
@@ -77,7 +82,18 @@ def learn_periods(rows: SubscriptionRows, day: int) -> Billing:
     )
     settled = np.nan_to_num(late[until + grace < day], nan=np.inf)
     still_open = np.array([np.count_nonzero(settled > days) for days in range(grace + 1)])
-    return replace(billing, grace=grace, lapse_rates=(still_open[-1] + 1) / (still_open + 2))
+    lapse_rates = (still_open[-1] + 1) / (still_open + 2)
+    return replace(billing, grace=grace, lapse_rates=lapse_rates, terms=terms)
+
+
+def _terms(rows: SubscriptionRows, day: int) -> int:
+    """The usual payment terms that cover the age up to which invoices are commonly unpaid."""
+    ages = (day - rows.begin).clip(min=0).astype(np.int64)
+    is_unpaid = ~np.isnan(rows.days_to_pay)
+    # Those that are never paid are as common at any age.
+    never = is_unpaid[ages > _TERMS[-1]].sum() / max((ages > _TERMS[-1]).sum(), 1)
+    excess = np.bincount(ages, is_unpaid - never - _COMMONLY_UNPAID)[: _TERMS[-1] + 1].cumsum()
+    return int(_TERMS[_TERMS.searchsorted(excess.argmax())]) if excess.max() > 0 else 0
 
 
 def period_spans(rows: SubscriptionRows, billing: Billing, day: int) -> Spans:
@@ -95,20 +111,23 @@ def period_spans(rows: SubscriptionRows, billing: Billing, day: int) -> Spans:
         cycle[unknown] = np.where(np.isnan(own), by_price, own)[payments.of_row][unknown[is_paid]]
     cycle = np.nan_to_num(cycle, nan=MONTH)
     until = np.where(np.isnan(stated), after_cycles(begin, cycle), rows.period_end).astype(np.int64)
+    # An unpaid invoice covers the days until it is due, and none once the grace is over too.
+    due = begin + np.maximum(rows.days_to_pay, billing.terms)
+    until = np.where(due <= day, np.minimum(until, due), until).astype(np.int64)
     gave_notice = np.isin(rows.standing, (Standing.ENDED, Standing.CANCELLING))
     gave_notice |= (rows.end >= begin) & (rows.end <= until + billing.grace)
     nobody = np.zeros(len(begin), bool)
     return Spans(
         begin=begin,
         until=until,
-        is_paid=is_paid,
+        is_paid=is_paid & ~(due + billing.grace < day),
         signup=np.fmin(rows.signup, begin).astype(np.int64),
         cycle=cycle,
         monthly=monthly_revenue(rows, cycle),
         notice_for=np.where(gave_notice, until, np.nan),
         is_trial=~is_paid & ~rows.is_void & (until > day),
         is_free=nobody,
-        is_overdue=rows.standing == Standing.OVERDUE,
+        is_overdue=(rows.standing == Standing.OVERDUE) | (rows.days_to_pay == 0),
         left_undated=nobody,
     )
 

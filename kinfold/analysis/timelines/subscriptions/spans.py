@@ -29,6 +29,7 @@ class Billing:
     lapse_rates: Floats = field(default_factory=_none)
     prices: Floats = field(default_factory=_none)
     price_cycles: Floats = field(default_factory=_none)
+    terms: int = 0  # the days for which invoices commonly stay unpaid
     # A panel: the days from one row to the next, and whether a row's date is its first day.
     step: float = 0
     dated_by_start: bool = False
