@@ -106,3 +106,23 @@ def test_a_subscriptions_status_says_nothing_of_its_old_invoices(jobs, small):
     late = pl.col("customer_id").str.ends_with("7")
     status = pl.when(late).then(pl.lit("past_due")).otherwise(pl.lit("active"))
     assert jobs.table(small.invoices().with_columns(status=status)).having("status") == []
+
+
+def in_serials(rows):
+    return rows.with_columns(pl.col(pl.Date).cast(pl.Int32) + 25569)
+
+
+@pytest.mark.parametrize("shape", ["subscribers", "invoices", "months"])
+def test_spreadsheet_serials_give_the_same_result(jobs, small, shape):
+    names = {"signup_date": "subscription_start", "cancel_date": "subscription_end"}
+    rows = getattr(small, shape)().rename(names, strict=False)
+    assert jobs.run(in_serials(rows)).assignments.equals(jobs.run(rows).assignments)
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [("end_balance", 45000), ("months", 45000), ("month", 1), ("first_payment", 5000)],
+)
+def test_ordinary_numbers_are_no_dates(jobs, name, first):
+    rows = pl.DataFrame({"customer_id": range(60), name: [first + it % 12 for it in range(60)]})
+    assert jobs.table(rows).column(name).type == "number"

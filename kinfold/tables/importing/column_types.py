@@ -19,6 +19,7 @@ from kinfold.tables.values.numbers import decimal_evidence, looks_like_number, n
 from kinfold.tables.values.typed import strays, typed
 
 _FEW_CATEGORIES = 20
+_LIKELY_YEARS = range(1980, 2050)  # for counts under a name that may also be an amount's
 
 
 def describe(
@@ -70,10 +71,11 @@ def _date_format(sample: ColumnSample, numeric: int, given: str | None) -> str |
     if 2 * dated >= len(probe) and (named or not numeric or dated == len(probe)):
         return "ymd"
     # "Total time" is a duration whatever its size, so a count needs a name that says date.
-    if named and 2 * numeric > len(probe):
+    if (named or names.says(name, names.MAYBE_DATE)) and 2 * numeric > len(probe):
         for kind in COUNTS:
             duration = kind == "excel" and names.words(name).endswith("time") and given != kind
-            fits = sum(bool(parse_date(value, kind)) for value in probe)
+            days = filter(None, (parse_date(value, kind) for value in probe))
+            fits = sum(named or day.year in _LIKELY_YEARS for day in days)
             if not duration and negligible(len(probe) - fits, fits):
                 return kind
     return None

@@ -121,6 +121,13 @@ PERIOD_END = (
     END[1],
 )
 TRIAL_END = (f"trial(end(s|ed)?|expir(y|es|ed)|until){_WHEN}?(utc)?",)
+MONTH = (
+    f"{_TERM}(snapshot|report(ing)?|billing|calendar|year|invoice|usage|activity|cohort"
+    f"|{_JOINING}|{_STARTING}|{_QUITTING}|{_ENDING})?(month|period)(year|start|end)?|yyyymm",
+)
+_LAST_SEEN = "last(login|seen|active|activity|visit|used)"
+# These name a day or, like `lost` and `first_payment`, perhaps an amount.
+MAYBE_DATE = (*START, *END, *PERIOD_START, *PERIOD_END, *TRIAL_END, *MONTH, _LAST_SEEN)
 INTERVAL = (
     "(billing|bill|payment|subscription|plan|recurring|renewal)?"
     "(interval|cycle|frequency|cadence|periodicity)(months|days|unit|type)?",
