@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from kinfold.errors import InvalidInput
 from kinfold.samples import subscription_business
 from kinfold.samples.subscriptions import TODAY
 from tests.analysis.jobs import codes
@@ -126,3 +127,29 @@ def test_spreadsheet_serials_give_the_same_result(jobs, small, shape):
 def test_ordinary_numbers_are_no_dates(jobs, name, first):
     rows = pl.DataFrame({"customer_id": range(60), name: [first + it % 12 for it in range(60)]})
     assert jobs.table(rows).column(name).type == "number"
+
+
+@pytest.mark.parametrize("written", ["%Y%m", "%b-%y"])
+def test_short_months_give_the_same_result(jobs, small, written):
+    rows = small.months()
+    result = jobs.run(rows.with_columns(pl.col("month").dt.strftime(written)))
+    assert result.assignments.equals(jobs.run(rows).assignments)
+
+
+@pytest.mark.parametrize("step", [1, 7])
+def test_days_without_a_year_are_no_months(jobs, step):
+    days = [ago(step * it).strftime("%b-%d") for it in range(50)]
+    rows = pl.DataFrame({"customer_id": range(50), "period": days})
+    assert jobs.table(rows).column("period").type != "date"
+
+
+@pytest.mark.parametrize(
+    ("kind", "remedy"), [(None, "kind=subscriptions"), ("subscriptions", "columns.date")]
+)
+def test_a_refusal_names_the_months_that_were_not_read(jobs, small, kind, remedy):
+    rows = small.months().with_columns(pl.col("month").dt.strftime("%y-%b"))
+    with pytest.raises(InvalidInput) as refusal:
+        jobs.run(rows, kind=kind)
+    assert "'month' was not read as dates" in refusal.value.detail
+    assert remedy in refusal.value.detail
+    assert jobs.table(rows, date_format="%y-%b").profile.kind == "subscriptions"

@@ -10,6 +10,7 @@ from kinfold.tables.values.cells import fold, parse_boolean
 from kinfold.tables.values.dates import (
     COUNTS,
     ORDERS,
+    SHORT_MONTHS,
     dates,
     looks_like_date,
     order_evidence,
@@ -19,6 +20,7 @@ from kinfold.tables.values.numbers import decimal_evidence, looks_like_number, n
 from kinfold.tables.values.typed import strays, typed
 
 _FEW_CATEGORIES = 20
+_MOST_SHORT_YEARS = 20
 _LIKELY_YEARS = range(1980, 2050)  # for counts under a name that may also be an amount's
 
 
@@ -70,6 +72,8 @@ def _date_format(sample: ColumnSample, numeric: int, given: str | None) -> str |
     dated = sum(looks_like_date(value) for value in probe if value[-1].isdigit() or len(value) > 7)
     if 2 * dated >= len(probe) and (named or not numeric or dated == len(probe)):
         return "ymd"
+    if names.says(name, names.MONTH) and _holds_short_months(sample):
+        return SHORT_MONTHS
     # "Total time" is a duration whatever its size, so a count needs a name that says date.
     if (named or names.says(name, names.MAYBE_DATE)) and 2 * numeric > len(probe):
         for kind in COUNTS:
@@ -79,6 +83,16 @@ def _date_format(sample: ColumnSample, numeric: int, given: str | None) -> str |
             if not duration and negligible(len(probe) - fits, fits):
                 return kind
     return None
+
+
+def _holds_short_months(sample: ColumnSample) -> bool:
+    """Were `Dec-26` a day, the column's days would scatter over some thirty supposed years."""
+    found = sum(bool(parse_date(value, SHORT_MONTHS)) for value in sample.probe)
+    if not found or not negligible(len(sample.probe) - found, found):
+        return False
+    years = dates(sample.values, SHORT_MONTHS).drop_nulls().dt.year().to_list()
+    span = max(years) - min(years)
+    return sample.mostly("[0-9]{6}") or span <= min(len(years) / 3, _MOST_SHORT_YEARS)
 
 
 def _is_boolean(sample: ColumnSample) -> bool:

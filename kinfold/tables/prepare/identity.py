@@ -9,6 +9,7 @@ import polars as pl
 from kinfold.errors import InvalidInput
 from kinfold.tables.prepare.log_source import StoredLog
 from kinfold.tables.prepare.orders import Orders, carried
+from kinfold.tables.roles import names
 from kinfold.tables.table import Cells, name_lines
 from kinfold.tables.values.cells import first_match, text
 from kinfold.tables.values.coded import BLANK, Coded, Codes
@@ -55,18 +56,31 @@ def table_ids(table: Cells, name: str) -> pl.Series:
     if (hashes[1:] == hashes[:-1]).any():
         repeated = ids.filter(ids.is_duplicated()).drop_nulls().unique(maintain_order=True)
         if len(repeated):
-            raise _duplicate(name, repeated, table.lines().filter(ids.eq_missing(repeated[0])))
+            lines = table.lines().filter(ids.eq_missing(repeated[0]))
+            raise _duplicate(name, repeated, lines, unread_months(table))
     return ids
 
 
-def _duplicate(name: str, repeated: pl.Series, lines: pl.Series) -> InvalidInput:
+def unread_months(table: Cells) -> str:
+    """A sentence for the refusal of what may be a panel whose months are not dates, or nothing."""
+    for name in (*table.having("feature"), *table.having("ignored")):
+        if names.says(name, names.MONTH) and table.column(name).type != "date":
+            for value in text(table.cells(name)).drop_nulls().head(1):
+                return (
+                    f" {name!r} was not read as dates, because {value[:80]!r} does not settle a "
+                    "month and a year: write it like 2026-12, or set `date_format`."
+                )
+    return ""
+
+
+def _duplicate(name: str, repeated: pl.Series, lines: pl.Series, cause: str) -> InvalidInput:
     where = name_lines(lines.head(5).to_list(), len(lines))
     others = f", and {len(repeated) - 1:,} more ids repeat" if len(repeated) > 1 else ""
     return InvalidInput(
         "duplicate_id",
-        f"The id {repeated[0]!r} in {name!r} is on {where}{others}. A feature table has "
-        "one row per customer: remove the repeats, set columns.customer_id, or, if these are "
-        "purchases, send the file again with kind=transactions.",
+        f"The id {repeated[0]!r} in {name!r} is on {where}{others}.{cause} A feature table has "
+        "one row per customer: remove the repeats, set columns.customer_id, or send the file again "
+        "with kind=transactions for purchases, or kind=subscriptions for invoices or monthly rows.",
         column=name,
         line=lines[1],
     )

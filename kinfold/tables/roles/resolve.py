@@ -1,7 +1,7 @@
 """The caller's choice of columns, completed from the import report and checked against the file."""
 
 from kinfold.errors import InvalidInput
-from kinfold.tables.prepare.identity import table_ids
+from kinfold.tables.prepare.identity import table_ids, unread_months
 from kinfold.tables.prepare.log_source import StoredLog
 from kinfold.tables.prepare.purchases import kept_lines
 from kinfold.tables.roles import names
@@ -183,7 +183,8 @@ def _resolve_subscriptions(
         raise InvalidInput(
             "no_start_column",
             "No column says when each subscription began. Set columns.start; or columns.date, if "
-            "each row is an invoice or a month. For a table with no history, set kind=features.",
+            "each row is an invoice or a month. For a table with no history, set kind=features."
+            + unread_months(table),
         )
     if columns.date and columns.customer_id is None:
         raise InvalidInput(

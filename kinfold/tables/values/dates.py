@@ -37,6 +37,12 @@ _MONTH_LABELS = (
     re.compile(r"(?P<m>[0-9]{1,2})/(?P<y>(?:19|20)[0-9]{2})"),
     re.compile(r"(?P<y>(?:19|20)[0-9]{2})/(?P<m>[0-9]{1,2})"),
 )
+# The format of months that only a column's name tells from a number, or from a day of the month.
+SHORT_MONTHS = "month"
+_SHORT_MONTHS = (
+    re.compile(r"(?P<y>(?:19|20)[0-9]{2})(?P<m>[0-9]{2})"),
+    re.compile(r"(?P<m>[^\W\d]+)[-. /']+(?P<y>[0-9]{2})"),
+)
 _MONTH_NAMES = (
     "january januar janvier janv enero janeiro januari gennaio",
     "february februar février févr febrero fevereiro februari febbraio",
@@ -121,7 +127,7 @@ def _parse_written(value: str, order: str) -> date | None:
     for pattern in _NAMED:
         if (match := pattern.fullmatch(value)) and match["m"] in _MONTHS:
             return _date(match["y"], _MONTHS[match["m"]], match["d"])
-    for pattern in _MONTH_LABELS:
+    for pattern in _MONTH_LABELS + (_SHORT_MONTHS if order == SHORT_MONTHS else ()):
         if match := pattern.fullmatch(value):
             month = int(match["m"]) if match["m"].isdecimal() else _MONTHS.get(match["m"])
             return _date(match["y"], month, "1") if month else None
