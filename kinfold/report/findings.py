@@ -10,6 +10,7 @@ from kinfold.analysis.options import Options
 from kinfold.analysis.results import Flow, Flows, Metrics, Overview, RiskKind, Segment
 from kinfold.notices import Notice
 from kinfold.report.answer import ranked
+from kinfold.tables.values.labels import ANY_VALUE
 
 _WHY_NO_VERDICTS = {
     "no_churn_evidence",
@@ -120,12 +121,17 @@ class Findings:
 
     @property
     def empty_cells(self) -> dict[str, int]:
-        """Per column that was used, where it has any."""
+        """Per column that was used, where it has any. A blank end only says that none has come."""
         unused = {name for names in self.unused_columns.values() for name in names}
+        chosen, profile = self.options.columns, self.pictures.profile
+        ends = {chosen.end, *profile.having("trial_end")}
+        ends |= {it.name for it in profile.columns if it.role == "status" and it.type == "date"}
+        if self.options.churn.positive == ANY_VALUE:
+            ends.add(chosen.churn)
         return {
             it.name: it.missing
             for it in self.pictures.profile.columns
-            if it.missing and it.name not in unused
+            if it.missing and it.name not in unused and it.name not in ends
         }
 
     @property

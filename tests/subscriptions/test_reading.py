@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from kinfold.errors import InvalidInput
+from kinfold.report.findings import Findings
 from kinfold.samples import subscription_business
 from kinfold.samples.subscriptions import TODAY
 from tests.analysis.jobs import codes
@@ -153,3 +154,11 @@ def test_a_refusal_names_the_months_that_were_not_read(jobs, small, kind, remedy
     assert "'month' was not read as dates" in refusal.value.detail
     assert remedy in refusal.value.detail
     assert jobs.table(rows, date_format="%y-%b").profile.kind == "subscriptions"
+
+
+@pytest.mark.parametrize("kind", [None, "features"])
+def test_blank_ends_are_not_reported_as_empty_cells(jobs, small, kind):
+    rows = plus(small.subscribers().drop("status"), {"customer_id": "x", "country": None})
+    it = jobs.run(rows, kind=kind)
+    found = Findings(it.overview, it.options, it.metrics, it.pictures, it.warnings, TODAY, None)
+    assert found.empty_cells == {"country": 1}
