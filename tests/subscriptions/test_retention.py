@@ -53,9 +53,12 @@ def test_customers_count_from_the_age_at_which_their_leaving_would_be_recorded(j
 
 
 def test_a_shop_until_each_customers_first_lapse(jobs):
-    log = purchase_log(800)
-    result, last = jobs.run(log), log["order_date"].max()
-    horizon, day = result.options.churn.horizon_days, pl.col("order_date")
+    horizon, day = 90, pl.col("order_date")
+    # Those who are mostly silent may have a rhythm of their own, which allows a longer silence.
+    gaps = day.sort().diff().dt.total_days()
+    is_frequent = gaps.filter(gaps > horizon / 4).sum() < 0.75 * gaps.sum()
+    log = purchase_log(2000).filter(is_frequent.over("customer_id"))
+    result, last = jobs.run(log, churn={"horizon_days": horizon}), log["order_date"].max()
     is_last = (day.shift(-1) - day).dt.total_days().fill_null(10_000) > horizon
     lapse = day.filter(is_last).first() + pl.duration(days=horizon)
     stays = log.sort("order_date").group_by("customer_id").agg(first=day.first(), lapse=lapse)
