@@ -131,7 +131,7 @@ def test_choices_follow_their_columns(jobs, customers):
         {"loyalty": "low"},
         "xq",
     )
-    assert second.assignments.equals(first.assignments)
+    assert second.assignments.drop("reasons").equals(first.assignments.drop("reasons"))
     assert jobs.run(frame.rename(new), previous=second).options == second.options
 
 

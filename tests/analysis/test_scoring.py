@@ -148,14 +148,15 @@ def test_later_customers_count_their_dates_from_their_own_day(jobs, customers):
 
     result, day = jobs.run(export(date(2026, 1, 1))), date(2026, 4, 1)
     model, later = reopened(result.model), export(day)
+    fitted = result.assignments.drop("reasons")  # which quote the dates
     for scores in (score_table(model, jobs.table(later)), score_records(model, records(later))):
-        assert scores.assignments.equals(result.assignments)
+        assert scores.assignments.drop("reasons").equals(fitted)
         assert codes(scores)["as_of_moved"].columns == ["joined", "renewal"]
 
     # Nothing in a few older customers' records shows how much time has passed.
     older = ((customers["tenure_months"] > 5) & (customers["age"] < 70)).arg_true().head(20)
     told = score_records(model, records(later[older]), as_of=day)
-    assert told.assignments.equals(result.assignments[older])
+    assert told.assignments.drop("reasons").equals(fitted[older])
     assert told.warnings == []
     assert (
         score_records(model, records(later[older])).assignments.to_dicts()

@@ -19,6 +19,7 @@ STORED = Path(__file__).with_name("stored")
 
 def record(number):
     table, log = samples.customer_table(400, seed=3), samples.purchase_log(300, seed=3)
+    business = samples.subscription_business(500, seed=3)
     with TemporaryDirectory() as folder, installation("embedded", Path(folder)) as site:
         site.start()
         api = site.new_key("stored")
@@ -27,6 +28,8 @@ def record(number):
             *requests_of(api, "signals", table.drop("churn"), churn={"signals": {"age": "low"}}),
             *requests_of(api, "baskets", log),
             *requests_of(api, "habits", log.select("customer_id", "order_date", "amount")),
+            *requests_of(api, "subscribers", business.subscribers()),
+            *requests_of(api, "invoices", business.invoices()),
         ]
         ids, _ = one_of_each(site, api, api.items("/v1/jobs")[0]["id"])
         exchanges = exchanges_of(api, [*requests, *outgoing_requests(**ids)])
