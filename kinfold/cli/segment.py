@@ -117,7 +117,7 @@ def as_flags(message: str) -> str:
     """Messages name the API's options, such as `columns.churn`; here those are flags."""
 
     def flag(match: re.Match[str]) -> str:
-        name = match[1].removesuffix("_dataset_id")
+        name = (match[1] or match[2]).removesuffix("_dataset_id")
         return f"--{name.replace('_', '-')}" if name in segment.__annotations__ else match[0]
 
-    return re.sub(r"`(?:columns\.|churn\.)?(\w+)`", flag, message)
+    return re.sub(r"`(?:columns\.|churn\.)?(\w+)`|\b(?:columns|churn)\.(\w+)\b(?! =)", flag, message)

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -107,6 +108,8 @@ def _find_reasons(
 
 
 def feature_wording(features: tuple[Feature, ...]) -> Wording:
+    label = cache(lambda column: sentence(plain_words(features[column].name)))
+
     def word(column: int, value: float) -> str:
         feature = features[column]
         if value != value:
@@ -119,6 +122,6 @@ def feature_wording(features: tuple[Feature, ...]) -> Wording:
             text = to_date(feature.origin - int(value)).isoformat()
         else:
             text = f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.6g}"
-        return f"{sentence(plain_words(feature.name))}: {text}"
+        return f"{label(column)}: {text}"
 
     return word
