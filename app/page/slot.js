@@ -6,6 +6,7 @@ const ASKS_FOR = {
   ambiguous_date_format: "date_format",
   ambiguous_decimal: "decimal",
   encoding_needed: "encoding",
+  binary_file: "encoding",
   unknown_encoding: "encoding",
   invalid_delimiter: "delimiter",
   one_column: "delimiter",

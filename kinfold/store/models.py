@@ -129,6 +129,7 @@ class Ordering(Owned):
     job_pk: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     part: Mapped[int] = mapped_column(primary_key=True)
+    tenant_pk: Mapped[int] = mapped_column()
     positions: Mapped[bytes]
 
 

@@ -21,6 +21,6 @@ def upgrade() -> None:
         required("job_pk", sa.Integer, primary_key=True),
         required("name", sa.Text, primary_key=True),
         required("part", sa.Integer, primary_key=True),
-        required("tenant_pk", sa.Integer, sa.ForeignKey("tenants.pk")),
+        required("tenant_pk", sa.Integer),
         required("positions", sa.LargeBinary),
     )

@@ -66,7 +66,7 @@ def _change(values: Values) -> Change:
 
 
 @dataclass(frozen=True)
-class Ledger:
+class SyncLedger:
     """For one attempt at `sync`. Every write checks that the attempt still holds the lease."""
 
     tenant: Tenant

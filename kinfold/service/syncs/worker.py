@@ -15,7 +15,7 @@ from kinfold.integrations.providers import PROVIDERS
 from kinfold.integrations.views import Credentials, Target
 from kinfold.service import faults, outbox
 from kinfold.service.backend import Backend, Tenant
-from kinfold.service.syncs.ledger import Displaced, Ledger, Step
+from kinfold.service.syncs.ledger import Displaced, Step, SyncLedger
 from kinfold.store.base import UNFINISHED
 from kinfold.store.database import clock
 from kinfold.store.outgoing import Sync
@@ -48,7 +48,7 @@ def runnable() -> Select[Sync]:
 
 
 async def run(backend: Backend, sync: Sync) -> None:
-    ledger = Ledger(Tenant(backend, sync.tenant_pk), sync)
+    ledger = SyncLedger(Tenant(backend, sync.tenant_pk), sync)
     try:
         target = Target.model_validate(sync.connection.target)
         secret = vault.unseal(backend.secret_key, sync.connection.sealed_credentials)
@@ -65,7 +65,7 @@ async def run(backend: Backend, sync: Sync) -> None:
         await to_thread.run_sync(ledger.interrupt, faults.unavailable(error) or _UNREADABLE)
 
 
-async def _take_turn(connector: Connector, ledger: Ledger) -> None:
+async def _take_turn(connector: Connector, ledger: SyncLedger) -> None:
     turn_ends = anyio.current_time() + _TURN_SECONDS
     position, prepared = ledger.sync.position, False
     while steps := await to_thread.run_sync(ledger.steps_after, position, connector.batch_size):
@@ -82,7 +82,7 @@ async def _take_turn(connector: Connector, ledger: Ledger) -> None:
     await to_thread.run_sync(ledger.finish)
 
 
-async def _send(connector: Connector, ledger: Ledger, step: Step) -> dict[str, Rejection]:
+async def _send(connector: Connector, ledger: SyncLedger, step: Step) -> dict[str, Rejection]:
     """Updates go by record id, which can never create a record."""
     found = await connector.find(list(step.changes))
     claims = Counter(found.values())
