@@ -120,4 +120,6 @@ def as_flags(message: str) -> str:
         name = (match[1] or match[2]).removesuffix("_dataset_id")
         return f"--{name.replace('_', '-')}" if name in segment.__annotations__ else match[0]
 
-    return re.sub(r"`(?:columns\.|churn\.)?(\w+)`|\b(?:columns|churn)\.(\w+)\b(?! =)", flag, message)
+    return re.sub(
+        r"`(?:columns\.|churn\.)?(\w+)`|\b(?:columns|churn)\.(\w+)\b(?! =)", flag, message
+    )

@@ -73,4 +73,7 @@ def _expectation(overview: Overview, churn: ChurnOptions) -> str:
     share = (
         (leaving.value_at_risk or 0) / loss if loss else (leaving.expected_leavers or 0) / leavers
     )
-    return f"{expected} {share:.0%} of {'that loss is' if loss else 'them are'} in {where}."
+    holds = "holds" if len(leaving.segments) == 1 else "hold"
+    return (
+        f"{expected} {where.capitalize()} {holds} {share:.0%} of {'that loss' if loss else 'them'}."
+    )
