@@ -123,8 +123,9 @@ def batches_in(
         is_sparse = 20 * len(rows) < len(asked) and 16 * count >= BATCH_ROWS
         if conditions and is_sparse and qualifies is None:
             qualifies = np.zeros(job.customers or 0, bool)
-            matching = _run(scope, _query(scope, job, ("position",), *conditions))
-            qualifies[matching["position"].to_numpy()] = True
+            for span in _spans(job):
+                matching = _fetch(scope, job, span, *conditions, names=("position",))
+                qualifies[matching["position"].to_numpy()] = True
 
 
 def _at(
