@@ -45,6 +45,15 @@ def finished(service, table):
     return api, f"/v1/jobs/{api.run(table)['id']}"
 
 
+def pytest_collection_modifyitems(items):
+    """Slow tests, and those on public data, wait for the full run."""
+    if os.environ.get("KINFOLD_TEST_EVERYTHING") or os.environ.get("KINFOLD_TEST_SLOW"):
+        return
+    for item in items:
+        if item.get_closest_marker("slow") or "public_data" in item.fixturenames:
+            item.add_marker(pytest.mark.skip(reason="slow: set KINFOLD_TEST_SLOW=1"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """With KINFOLD_TEST_EVERYTHING set, a missing server or data set must not pass unnoticed."""

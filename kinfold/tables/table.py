@@ -64,6 +64,9 @@ def notice_lines(
 class Cells(Protocol):
     """A stored table, under its own column names or those that a model was fitted on."""
 
+    @property
+    def column_names(self) -> list[str]: ...
+
     def column(self, name: str) -> Column: ...
     def having(self, role: Role) -> list[str]: ...
     def cells(self, name: str) -> pl.Series: ...
@@ -76,6 +79,10 @@ class Table:
 
     path: Path
     profile: Profile
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.profile.columns]
 
     def scan(self) -> pl.LazyFrame:
         """The stored cells, under their `stored_name`, and each row's `LINE` in the upload."""

@@ -34,6 +34,7 @@ def fitted():
     return values, outcome, chance, fit_risk(values, CATEGORICAL, outcome, seed=0)
 
 
+@pytest.mark.slow
 def test_risks_come_closer_to_the_true_chances_than_default_boosting(fitted):
     values, outcome, chance, fit = fitted
     risks = fit.model.predict(values)

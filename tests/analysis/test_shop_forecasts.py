@@ -105,6 +105,26 @@ def test_overlapping_exports_count_each_line_once(jobs, lines, result, mixed):
     assert codes(again)["overlap"].count == joined.height - whole.height
 
 
+def test_rolling_exports_count_once_though_the_earlier_lack_some_orders(jobs, lines, result):
+    whole = exported(lines)
+    earlier = whole.filter(TODAY - timedelta(90) < DATE, pl.int_range(pl.len()) % 50 > 0)
+    again = jobs.run(pl.concat([whole, earlier, earlier.filter(TODAY - timedelta(40) < DATE)]))
+    total = again.assignments["value"].sum()
+    assert total == pytest.approx(result.assignments["value"].sum(), rel=0.005)
+
+
+def test_pairs_that_any_column_tells_apart_are_real_purchases(jobs, lines):
+    whole = exported(lines).tail(4000)
+    pairs = pl.concat([whole.with_columns(seat=pl.lit(seat)) for seat in "AB"])
+    assert "overlap" not in codes(jobs.run(pairs))
+
+
+def test_trade_after_a_shutdown_is_not_late(jobs, lines):
+    reopened_on = TODAY + timedelta(17)
+    again = jobs.run(lines.filter((DATE <= TODAY) | (reopened_on == DATE)))
+    assert again.options.churn.as_of == reopened_on
+
+
 def test_equal_lines_here_and_there_are_real_purchases(jobs, lines):
     whole = exported(lines)
     assert "overlap" not in codes(jobs.run(pl.concat([whole, whole.gather_every(3)])))
@@ -113,6 +133,6 @@ def test_equal_lines_here_and_there_are_real_purchases(jobs, lines):
 def test_one_month_is_refused_by_a_series_of_full_histories(jobs, lines, result):
     later = lines.filter(TODAY + timedelta(30) >= DATE)
     with pytest.raises(InvalidInput, match="Add these lines to the end of the earlier file"):
-        jobs.run(later.filter(DATE > TODAY), previous=result)
+        jobs.run(pl.concat([later.head(1), later.filter(DATE > TODAY)]), previous=result)
     last_year = jobs.run(later.filter(TODAY - timedelta(335) < DATE), previous=result)
     assert last_year.options.churn.as_of == TODAY + timedelta(30)

@@ -93,6 +93,7 @@ def test_a_key_in_use_is_refused_as_soon_as_revoking_returns(service, api):
         assert api.expect(401, "GET", "/v1/jobs")["code"] == "invalid_key"
 
 
+@pytest.mark.slow
 def test_keys_are_made_listed_and_revoked_from_the_command_line(service):
     key = service.run("keys", "create", "--tenant", "acme").stdout.removesuffix("\n")
     api = Api(service.url, key)

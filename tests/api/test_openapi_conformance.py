@@ -30,6 +30,7 @@ exclude-method = "DELETE"
 TAKE_ADDRESSES = ("create_webhook", "create_connection")
 
 
+@pytest.mark.slow
 def test_schemathesis(service, api, table, tmp_path):
     pytest.importorskip("schemathesis")
     dataset = api.upload(table)

@@ -37,6 +37,7 @@ def kept(site, api):
     return {it: site.sql(f"SELECT * FROM {it} WHERE {ours}", name=api.tenant) for it in KEPT}
 
 
+@pytest.mark.slow
 def test_ten_thousand_customers_reach_each_crm_through_every_mishap(either_site):
     api, table = either_site.new_tenant(), samples.customer_table(10_000)
     job, customers = api.run(table), table["customer_id"].to_list()

@@ -46,6 +46,7 @@ def test_a_receiver_that_fails_or_stalls_gets_the_event_under_one_id(either_site
     assert deliveries(api, other) == []
 
 
+@pytest.mark.slow
 def test_events_outlive_a_restart_and_a_stop_hands_work_back(site, small):
     api, port = site.new_tenant(), free_port()
     down = add_webhook(api, f"http://127.0.0.1:{port}", events=["job.succeeded"])

@@ -128,6 +128,7 @@ def test_duplicate_messages_and_a_job_longer_than_its_lease_run_it_once(site):
     assert_succeeds_once(site, job, attempts=1)
 
 
+@pytest.mark.slow
 def test_a_worker_that_wakes_after_its_lease_writes_nothing(site):
     job, child = stalled_job(site)
     worker = child.parent()
@@ -188,6 +189,7 @@ def test_one_tenants_backlog_does_not_starve_another(site, table):
     assert all(served < site.operator.wait(job)["started_at"] for job in backlog)
 
 
+@pytest.mark.slow
 def test_shutdown_hands_the_running_job_back_at_no_cost_to_it(site):
     job, _ = stalled_job(site)
     parent = site.server if site.embedded else site.worker
@@ -209,6 +211,7 @@ def test_shutdown_hands_the_running_job_back_at_no_cost_to_it(site):
     ("limit", "code"),
     [({"job_memory_mb": 60}, "memory_limit"), ({"job_seconds": 0.1}, "time_limit")],
 )
+@pytest.mark.slow
 def test_a_job_past_its_limit_fails_once_and_names_the_setting(
     setup, tmp_path, customers, limit, code
 ):

@@ -15,6 +15,7 @@ from tests.installation import Api, eventually, installation
 from tests.operations.servers import private_s3
 
 
+@pytest.mark.slow
 def test_the_first_start_shows_a_key_once_and_a_restart_keeps_everything(tmp_path, table):
     records = {"records": table.head(50).to_dicts()}
     with installation("embedded", tmp_path, api_key="") as site:

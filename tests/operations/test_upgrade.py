@@ -131,6 +131,7 @@ def use_released_client(released, folder, **arguments):
     assert len(code.importers()) == 1
 
 
+@pytest.mark.slow
 def test_an_upgrade_from_the_release(released, tmp_path):
     """One test, or each of pytest's workers would compile the released kernels for itself."""
     files = two_months()

@@ -149,3 +149,14 @@ def test_exports_of_one_hazard_give_no_verdict(jobs, seed):
     business = subscription_business(4000, seed, same_hazard=True)
     for result in jobs.series(business.current(day) for day in MONTH_ENDS[2:6]):
         assert verdicts(result) <= {"unknown", "neutral"}
+
+
+def test_one_month_of_invoices_is_refused_by_a_series_of_full_histories(jobs):
+    invoices = subscription_business(600, seed=2).invoices()
+    first = jobs.run(invoices)
+    with pytest.raises(InvalidInput, match="Each run needs the whole history"):
+        jobs.run(invoices.filter(pl.col("invoice_date") >= date(2026, 12, 1)), previous=first)
+    overlapping = pl.concat(
+        [invoices, invoices.filter(pl.col("invoice_date") >= date(2026, 11, 1))]
+    )
+    assert jobs.run(overlapping).assignments.equals(first.assignments)

@@ -183,7 +183,7 @@ _SCORER = OneOf(
             "billing": _BILLING,
             "common_levels": ARRAY,
             "adjustments": _ADJUSTMENTS,
-            **dict.fromkeys(("as_of", "last_day", "horizon"), PLAIN),
+            **dict.fromkeys(("as_of", "first_day", "last_day", "horizon"), PLAIN),
         },
     ),
     Struct(

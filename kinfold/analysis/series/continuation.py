@@ -31,6 +31,7 @@ from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.cluster.landmarks import Labels
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
+from kinfold.tables.values.dates import day_number
 
 _REFITTED = Notice(
     code="series_refitted",
@@ -117,6 +118,10 @@ class Continuation(FirstRun, ABC):
     @abstractmethod
     def earlier_labels(self, customers: CustomerBase) -> Labels:
         """Where the previous model puts today's customers."""
+
+    def _rewinds(self, earlier_day: int) -> bool:
+        """Whether the caller asks for a day before the previous run's."""
+        return bool((asked := self._asked.churn.as_of) and day_number(asked) < earlier_day)
 
     def keys(
         self, customers: CustomerBase, labels: Labels, outcomes: Outcomes, forecast: Forecast

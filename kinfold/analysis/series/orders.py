@@ -5,14 +5,12 @@ from typing import cast
 
 from kinfold.analysis.series.catalogue import map_whole_log
 from kinfold.analysis.series.continuation import Continuation
+from kinfold.analysis.series.partial import refuse_a_part
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.orders.customers import Shoppers
 from kinfold.analysis.timelines.orders.scorer import OrderScorer
 from kinfold.cluster.landmarks import Labels
-from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
-from kinfold.tables.values.billing import YEAR
-from kinfold.tables.values.dates import to_date
 
 
 class OrderContinuation(Continuation):
@@ -27,7 +25,10 @@ class OrderContinuation(Continuation):
     def align(self, customers: CustomerBase) -> CustomerBase:
         """Segments are measured in the series' own hierarchy, and described in today's."""
         shoppers, scorer = cast(Shoppers, customers), self._scorer
-        self._refuse_a_part(shoppers)
+        if scorer.as_of and shoppers.as_of and not self._rewinds(scorer.as_of):
+            # A model of format 1 lacks its first day. Its horizon was a quarter of its log at most.
+            began = scorer.first_day or scorer.as_of - 4 * scorer.horizon
+            refuse_a_part(shoppers.history.days, shoppers.last_day, scorer.as_of - began)
         if not scorer.segmenter.reads_products:
             shoppers = replace(shoppers, measures=scorer.measures)
         if scorer.catalogue:
@@ -39,22 +40,6 @@ class OrderContinuation(Continuation):
 
     def earlier_labels(self, customers: CustomerBase) -> Labels:
         return self._scorer.segmenter.place(customers.subjects)[0]
-
-    def _refuse_a_part(self, shoppers: Shoppers) -> None:
-        """The latest weeks alone would drop most customers, and the rest would all look new."""
-        scorer, first = self._scorer, shoppers.first_day
-        # A model of format 1 does not know its first day. Its horizon was a quarter of its log.
-        began = scorer.first_day or scorer.as_of - 4 * scorer.horizon
-        covered, before = shoppers.last_day - first, scorer.as_of - began
-        if scorer.as_of and first > began + scorer.horizon and covered < min(before / 2, YEAR - 31):
-            raise InvalidInput(
-                "partial_history",
-                f"This log covers only the {covered + 1:,} days from {to_date(first)}, and the "
-                "series' last one covered far more. Each run needs the whole history, or customers "
-                "who did not buy in these days would drop out. Add these lines to the end of the "
-                "earlier file and send that, or use a new series. Days that are in both files "
-                "count once.",
-            )
 
     def _outgrown(self, horizon: int, suited: int) -> list[Notice]:
         """A series keeps its meaning of churn, though a short first log may have forced it."""

@@ -12,9 +12,12 @@ from kinfold.analysis.series.comparison import SeriesState
 from kinfold.analysis.series.continuation import Continuation
 from kinfold.analysis.series.exports import with_earlier_exports
 from kinfold.analysis.series.options import resolve_next
+from kinfold.analysis.series.partial import refuse_a_part
 from kinfold.analysis.series.renamings import encoded_parts, follow_renamings, series_options
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.snapshot.customers import Snapshot
+from kinfold.analysis.timelines.subscriptions.customers import Subscribers
+from kinfold.analysis.timelines.subscriptions.scorer import SubscriptionScorer
 from kinfold.cluster.landmarks import Labels
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
@@ -30,6 +33,12 @@ class TableContinuation(Continuation):
         self.vocabulary = Vocabulary(encoder=self._encoder)
 
     def align(self, customers: CustomerBase) -> CustomerBase:
+        scorer = self.previous.scorer
+        if isinstance(scorer, SubscriptionScorer) and isinstance(customers, Subscribers):
+            outlook = customers.outlook
+            if customers.shape in ("periods", "panel") and not self._rewinds(scorer.as_of):
+                begins = outlook.history.spans.begin
+                refuse_a_part(begins, outlook.known, scorer.last_day - scorer.first_day)
         encoder = _remembering(customers.subjects.encoder, self._encoder)
         subjects = replace(customers.subjects, encoder=encoder)
         lost = self._lost_columns(encoder, customers.options)

@@ -24,6 +24,10 @@ class Matched:
     def own_name(self, name: str) -> str | None:
         return name if name in self.names else self._alike.get(comparable(name))
 
+    @property
+    def column_names(self) -> list[str]:
+        return [name for name in self.fitted if self.has(name)]
+
     def has(self, name: str) -> bool:
         return self.own_name(name) is not None
 

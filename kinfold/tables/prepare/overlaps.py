@@ -1,4 +1,4 @@
-"""Lines that a file holds twice, because two overlapping exports were joined to make it."""
+"""Lines that a file holds more than once, because overlapping exports were joined to make it."""
 
 import numpy as np
 import polars as pl
@@ -7,49 +7,47 @@ from numpy.typing import NDArray
 from kinfold.tables.table import Cells
 from kinfold.tables.values.coded import Codes, Mask
 
-REPEATED = "Lines that repeat others, on days that the file holds twice,"
+REPEATED = "Lines that repeat others, on days that the file holds more than once,"
 
-_LEAST_PAIRS = 10  # chance doubles a line or two, and not every line for days on end
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_LEAST_LINES = 20  # chance doubles a line or two, and not nearly every line for days on end
+_NEARLY_ALL = 0.8  # of a day's lines; the later export may have corrected or added some
+_MOST_EXPORTS = 12
+_SIEVED_LINES = 50_000
 
 
-def second_copies(
-    table: Cells, facts: list[str | None], customers: Codes, days: NDArray[np.number], wanted: Mask
-) -> Mask:
-    """Half of the equal lines, on each run of days whose `wanted` lines all come in pairs.
-
-    `facts` names the other columns that tell lines apart.
-    """
+def further_copies(table: Cells, customers: Codes, days: NDArray[np.number], wanted: Mask) -> Mask:
+    """All but one export's share of equal lines, on days whose `wanted` lines nearly all repeat."""
     copies = np.zeros(len(days), bool)
-    rows: slice | Mask = slice(None) if wanted.all() else wanted
-    if not len(day := days[rows].astype(np.int32, copy=False)):
+    if len(days) < _LEAST_LINES or not wanted.any():
         return copies
-    day = day - day.min()
-    # A cheap sieve first: on such a day, each customer has an even number of lines.
-    counts = np.bincount(day)
-    if not _in_long_runs(counts, _odd_days(day, customers[rows], len(counts))).any():
+    # A cheap sieve first, on some customers and with no column but theirs and the day.
+    some = np.flatnonzero(wanted & (customers % (len(days) // _SIEVED_LINES + 1) == 0))
+    keys = {"day": days[some].astype(np.int32), "customer": customers[some]}
+    if not len(some) or not _copies(pl.DataFrame(keys)).any():
         return copies
-
-    names = list(dict.fromkeys(filter(None, facts)))
-    cells = {str(place): table.cells(name).filter(wanted) for place, name in enumerate(names)}
-    lines = pl.DataFrame({"day": day, "customer": customers[rows], **cells})
-    places = lines.select(
-        turn=pl.int_range(pl.len()).over(lines.columns), among=pl.len().over(lines.columns)
-    )
-    turn, among = places["turn"].to_numpy(), places["among"].to_numpy()
-    doubled = _in_long_runs(counts, np.bincount(day, among % 2) > 0)
-    copies[rows] = doubled[day] & (turn >= among // 2)
+    for rows in some, np.flatnonzero(wanted):
+        columns = map(table.cells, table.column_names)
+        cells = {str(place): column.gather(rows) for place, column in enumerate(columns)}
+        found = _copies(pl.DataFrame({"day": days[rows].astype(np.int32), **cells}))
+        if not found.any():
+            return copies
+    copies[rows] = found
     return copies
 
 
-def _odd_days(day: NDArray[np.int32], customers: Codes, length: int) -> Mask:
-    mixed = (customers.astype(np.uint64) + np.uint64(1)) * _MIXER
-    sums = np.zeros(length, np.uint64)
-    np.bitwise_xor.at(sums, day, mixed)
-    return np.asarray(sums != 0)
-
-
-def _in_long_runs(counts: NDArray[np.intp], breaks: Mask) -> Mask:
-    """The days in runs that have enough lines, between the days that are `breaks`."""
-    runs = np.cumsum(breaks)
-    return np.asarray(~breaks & (np.bincount(runs, counts * ~breaks) >= 2 * _LEAST_PAIRS)[runs])
+def _copies(lines: pl.DataFrame) -> Mask:
+    """A day is held as many times as the number that divides nearly all its lines' counts."""
+    day = (lines["day"] - lines["day"].min()).to_numpy()
+    _, first, same, counts = np.unique(
+        lines.hash_rows().to_numpy(), return_index=True, return_inverse=True, return_counts=True
+    )
+    of_day, held = np.bincount(day), np.ones(day.max() + 1, np.int64)
+    for times in range(2, min(counts.max(), _MOST_EXPORTS) + 1):
+        fitting = np.bincount(day[first], counts * (counts % times == 0), len(held))
+        held[fitting >= _NEARLY_ALL * of_day] = times
+    runs = np.cumsum(once := (held == 1) & (of_day > 0))
+    held[once | (np.bincount(runs, of_day * ~once) < _LEAST_LINES)[runs]] = 1
+    if not (held[day] > 1).any():
+        return np.zeros(len(day), bool)
+    turn = pl.DataFrame({"same": same}).select(pl.int_range(pl.len()).over("same")).to_series()
+    return np.asarray(turn.to_numpy() * held[day] >= counts[same])

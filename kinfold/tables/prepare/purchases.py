@@ -14,7 +14,7 @@ from kinfold.tables.prepare.identity import log_customers, no_customers
 from kinfold.tables.prepare.log_source import NO_DAY, Days, Numbers, StoredLog
 from kinfold.tables.prepare.money import money
 from kinfold.tables.prepare.orders import Orders, carried
-from kinfold.tables.prepare.overlaps import REPEATED, second_copies
+from kinfold.tables.prepare.overlaps import REPEATED, further_copies
 from kinfold.tables.prepare.prepared import Lines, Purchases
 from kinfold.tables.prepare.products import (
     Catalogue,
@@ -95,9 +95,7 @@ def kept_lines(log: StoredLog, columns: ColumnChoices, whole_log: bool = True) -
         if whole_log:
             faults.append(("stray_date", "Lines dated far from all the others", _far_days(days)))
             usable = ~np.logical_or.reduce([faulty for *_, faulty in faults])
-            facts = [columns.order_id, columns.amount, columns.unit_price, columns.quantity]
-            facts += (columns.hierarchy or [])[-1:]
-            copies = second_copies(log.table, facts, customers.codes, days, usable)
+            copies = further_copies(log.table, customers.codes, days, usable)
             faults.append(("overlap", REPEATED, copies))
     notices, wanted = [], np.ones(len(customers.codes), bool)
     for code, detail, faulty in faults:

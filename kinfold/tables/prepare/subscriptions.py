@@ -13,7 +13,7 @@ from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.prepare.identity import check_ids, no_customers
 from kinfold.tables.prepare.matched import OtherTable
-from kinfold.tables.prepare.overlaps import REPEATED, second_copies
+from kinfold.tables.prepare.overlaps import REPEATED, further_copies
 from kinfold.tables.prepare.records import Record, Records
 from kinfold.tables.prepare.refunds import reversals
 from kinfold.tables.roles import names
@@ -105,9 +105,7 @@ def read_subscriptions(
         days_to_pay=_days_to_pay(table, used("status"), height),
     )
     usable = (rows.customer != BLANK) & ~np.isnan(begin)
-    facts = [columns.order_id, columns.period_end, columns.end, columns.churn, *traits]
-    facts += [columns.amount, columns.unit_price, columns.value]
-    copies = second_copies(table, facts, rows.customer, begin, usable)
+    copies = further_copies(table, rows.customer, begin, usable)
     wanted, notices = np.ones(height, bool), []
     for code, detail, faulty in (
         ("no_customer", "Rows without a customer were left out", rows.customer == BLANK),

@@ -27,6 +27,12 @@ def flow_end(days: NDArray[np.integer]) -> int:
     return int(distinct[end if is_trickle else -1])
 
 
+def flow_start(days: NDArray[np.integer]) -> int:
+    """The first day, but for one row in a hundred."""
+    distinct, counts = tally_days(days)
+    return int(distinct[np.cumsum(counts).searchsorted(len(days) // 100, "right")])
+
+
 def tally_days(days: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The distinct days in order, and how often each occurs."""
     first = int(days.min())

@@ -8,13 +8,13 @@ import numpy as np
 from kinfold.cluster.landmarks import Indices
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
-from kinfold.tables.prepare.prepared import Purchases
+from kinfold.tables.prepare.prepared import Lines, Purchases
 from kinfold.tables.values.dates import day_number, to_date
 from kinfold.tables.values.flow import flow_end
 
 _STRAY_GAP = 365
 _STRAY_SHARE = 0.1
-_A_FLOW = 30  # customers
+_A_FLOW, _STRAYS = 30, 10  # customers
 
 
 def scoring_day(
@@ -43,7 +43,17 @@ def scoring_day(
                 "everyone would be scored as of that day. Correct it, or score it on its own.",
                 column=date_column,
             )
-    return max(flow_end(days), fitted) if len(purchases.ids) >= _A_FLOW and len(days) else last
+    if len(purchases.ids) < _A_FLOW:
+        return last
+    return max(min(end_of_orders(purchases.lines), last), fitted)
+
+
+def end_of_orders(lines: Lines) -> int:
+    """Where the flow ends, unless too many customers come later for strays, as in a low season."""
+    assert lines.day is not None
+    end = flow_end(lines.day)
+    latecomers = len(np.unique(lines.customer[lines.day > end]))
+    return end if latecomers <= max(_STRAYS, lines.customer.max() // 200) else int(lines.day.max())
 
 
 def ending_on(purchases: Purchases, day: int) -> Purchases:

@@ -22,7 +22,7 @@ from kinfold.analysis.plan import check_as_of
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
-from kinfold.analysis.timelines.orders.as_of import bought_by, ending_on, until
+from kinfold.analysis.timelines.orders.as_of import bought_by, end_of_orders, ending_on, until
 from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, read_history
 from kinfold.analysis.timelines.orders.outlook import BuyerOutlook
 from kinfold.analysis.timelines.orders.projection import HabitProjection
@@ -39,7 +39,7 @@ from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.prepared import Purchases
 from kinfold.tables.prepare.purchases import prepare_purchases
 from kinfold.tables.values.dates import day_number, to_date
-from kinfold.tables.values.flow import flow_end
+from kinfold.tables.values.flow import flow_start
 
 _NO_DATES = Notice(
     code="no_churn_evidence",
@@ -110,7 +110,7 @@ class Shoppers:
             self.suited_horizon,
             self.mapped.paths if self.mapped else None,
             forecast.spend,
-            self.first_day,
+            flow_start(self.history.days),
         )
 
     def columns(self, forecast: Forecast) -> Columns:
@@ -167,19 +167,18 @@ class Shoppers:
 def read_shoppers(inputs: Inputs, options: Options, known: Vocabulary) -> CustomerBase:
     """Read the lines up to the job's day, and settle that day and the horizon."""
     purchases = prepare_purchases(inputs.main, options.columns, inputs.products, known.paths)
-    days, churn = purchases.lines.day, options.churn
+    days, churn, last_day = purchases.lines.day, options.churn, 0
     if churn.as_of:
         check_as_of(churn, days)
+        last_day = min(end_of_orders(purchases.lines), day_number(churn.as_of))
         purchases = until(purchases, churn.as_of)
     elif days is not None:
-        purchases = ending_on(purchases, flow_end(days))
+        purchases = ending_on(purchases, last_day := end_of_orders(purchases.lines))
     history = read_history(purchases.lines, len(purchases.ids))
 
-    as_of, last_day, horizon, suited = 0, 0, 1, 1
+    as_of, horizon, suited = 0, 1, 1
     if days is not None:
-        last_day = flow_end(days)
         as_of = day_number(churn.as_of) if churn.as_of else last_day
-        last_day = min(as_of, last_day)
         suited = choose_horizon(history, last_day)
         horizon = churn.horizon_days or suited
         options = options.dated(to_date(as_of), horizon)

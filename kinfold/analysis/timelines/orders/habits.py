@@ -19,8 +19,9 @@ Mask = NDArray[np.bool_]
 HABITS = {
     "cycle": "cycle",  # days; NaN unless the customer buys punctually, and seldom for this shop
     "patience": "cycle",  # the days of silence after which the customer has lapsed
+    "due_in": "cycle",  # days until the next occasion, by that rhythm
     "fall": "fall",  # spend now over spend before, where it has clearly fallen; otherwise 1
-    "since_fall": "fall",  # the days with a purchase since then
+    "proof": "fall",  # purchases made since the fall; or a third of those missed, if more
     "usual_spend": "total_spend",  # per horizon
     "stake": "days_in_horizon",  # what the last horizon brought, or the last cycle
     "fading_spend": "total_spend",  # per horizon, the recent counting most
@@ -61,7 +62,8 @@ def measure_habits(
             for column in range(values.shape[1] - _COUNT, values.shape[1]):
                 values[row, column] = np.nan
             continue
-        cycle = _cycle(days, bought, first, stop, horizon, intervals)
+        cycle, began = _cycle(days, bought, first, stop, horizon, intervals)
+        due_in = began + cycle - day
         has_rhythm = cycle == cycle
         reach = max(horizon, recency + cycle / 2) if has_rhythm else horizon
         memory = 2.0 * horizon
@@ -89,7 +91,7 @@ def measure_habits(
             usual = in_year * horizon / min(observed, max(YEAR, horizon))
         else:
             usual = total * horizon / observed
-        fall, per_day, since_fall = _fall(months, age, 2 * cycle if has_rhythm else 0.0)
+        fall, per_day, proof = _fall(months, age, 2 * cycle if has_rhythm else 0.0)
         if fall < 1:
             usual = fading = per_day * horizon
         patience, due = float(horizon), np.nan
@@ -97,14 +99,15 @@ def measure_habits(
             patience = np.ceil(cycle + min(cycle / 2, _MOST_SLACK))
             if recency < patience:
                 slack = min(cycle / 5, _MONTH)
-                chance = min(0.5 + (recency + horizon - cycle) / slack / 2, 1.0)
+                chance = min(0.5 + (horizon - due_in) / slack / 2, 1.0)
                 hope = min((patience - recency) / (patience - cycle), 1.0)
                 due = occasion * hope * max(chance, horizon / cycle if horizon > cycle else 0.0)
         measures = (  # in the order of HABITS
             cycle,
             patience,
+            due_in,
             fall,
-            since_fall,
+            proof,
             usual,
             stake,
             fading,
@@ -118,10 +121,11 @@ def measure_habits(
 @kernel
 def _cycle(
     days: Integers, bought: Mask, first: int, stop: int, horizon: int, intervals: Floats
-) -> float:
+) -> tuple[float, int]:
     """The days from one occasion to the next, if they are regular and the horizon is too short.
 
-    Purchases close together are one occasion, such as a December's presents.
+    Purchases close together are one occasion, such as a December's presents. Also gives the day on
+    which the last one began.
     """
     last, span, squares = -1, 0.0, 0.0
     for entry in range(first, stop):
@@ -133,7 +137,7 @@ def _cycle(
     # The gap in which a random day falls. Unlike the mean, it overlooks the gaps within occasions.
     long_gap = squares / span if span else 0.0
     if 2 * long_gap < horizon:
-        return np.nan
+        return np.nan, 0
     last, began, count, silent = -1, 0, 0, 0.0
     for entry in range(first, stop):
         if bought[entry]:
@@ -156,12 +160,13 @@ def _cycle(
         if near > support:
             support, cycle = near, summed / near
     is_regular = support >= max(0.75 * count, 2) or (count == 1 and abs(cycle - YEAR) <= _MONTH)
-    return cycle if is_regular and silent >= 0.75 * span and 1.5 * cycle > horizon else np.nan
+    is_rhythm = is_regular and silent >= 0.75 * span and 1.5 * cycle > horizon
+    return cycle if is_rhythm else np.nan, began
 
 
 @kernel
 def _fall(months: Floats, age: int, shortest: float) -> tuple[float, float, float]:
-    """The clearest fall within nine months: its ratio, then daily spend and orders since.
+    """The clearest fall within nine months: its ratio, the daily spend since, and its proof.
 
     `months` holds the spend, the purchases and their squared amounts, the latest month first. Spend
     over a period is taken to follow a gamma distribution, whose cube root is nearly normal.
@@ -194,7 +199,8 @@ def _fall(months: Floats, age: int, shortest: float) -> tuple[float, float, floa
             _gamma_score(smaller, spread * (1 / orders_since + 1 / orders)),
         )
         if score < clearest:
-            clearest, found = score, (ratio, max(since, 0.0) / window, orders_since)
+            proof = max(orders_since, (expected - orders_since) / 3)
+            clearest, found = score, (ratio, max(since, 0.0) / window, proof)
     return found
 
 

@@ -75,7 +75,7 @@ class BuyerOutlook:
             "one_time": np.isnan(gap) & (recency >= self.horizon / 2),
             "new": self._measure("age") < self.horizon,
         }
-        due = self.day - recency + np.where(has_rhythm, cycle, gap).round()
+        due = self.day + np.where(has_rhythm, self._measure("due_in"), gap - recency).round()
         return {
             "lifecycle": choice("lifecycle", stages, "steady"),
             "last_seen": self.day - recency,

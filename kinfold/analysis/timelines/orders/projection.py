@@ -47,7 +47,7 @@ class HabitProjection:
     def corrected(self, activity: Values, expected: Floats) -> Floats:
         """For a fall in spend, and for a rhythm."""
         # A deep fall that several purchases bear out is taken to last. A mere pause may end.
-        is_settled = activity[:, COLUMN["since_fall"]] >= _SETTLED
+        is_settled = activity[:, COLUMN["proof"]] >= _SETTLED
         depth = np.maximum(is_settled * (1 - activity[:, COLUMN["fall"]] / FALLEN), 1e-9)
         limit = np.maximum(activity[:, COLUMN["usual_spend"]], self.size / 100) / depth
         expected = np.minimum(expected, limit)

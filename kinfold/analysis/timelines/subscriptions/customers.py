@@ -30,6 +30,7 @@ from kinfold.analysis.timelines.subscriptions.timelines import SubscriptionTimel
 from kinfold.cluster.landmarks import Floats, Hashes, Labels
 from kinfold.notices import Notice
 from kinfold.tables.values.dates import day_number
+from kinfold.tables.values.flow import flow_start
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Subscribers:
             common_levels=self.common_levels,
             adjustments=forecast.adjustments or Adjustments(),
             as_of=outlook.day,
+            first_day=flow_start(outlook.history.spans.begin),
             last_day=outlook.known,
             horizon=outlook.horizon,
         )

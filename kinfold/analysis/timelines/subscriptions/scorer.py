@@ -41,6 +41,7 @@ class SubscriptionScorer:
     common_levels: Floats
     adjustments: Adjustments
     as_of: int
+    first_day: int
     last_day: int
     horizon: int
 
