@@ -51,7 +51,9 @@ class SpendModel:
                 self.trees.add(bins, folds, no_terms, scores[start:stop])
 
         in_slices(fill, len(values), at_least=2_000)
-        multiples = np.exp(self.start) * (_TREES * np.exp(scores / FOLDS) + 1 - _TREES)
+        learnt = np.exp(scores / FOLDS)
+        # Those whom the trees have written off must not be lifted back towards their old spend.
+        multiples = np.exp(self.start) * np.minimum(_TREES * learnt + 1 - _TREES, learnt / _TREES)
         return self.projection.corrected(values, projected * multiples)
 
 
