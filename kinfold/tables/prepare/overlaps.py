@@ -20,16 +20,17 @@ def further_copies(table: Cells, customers: Codes, days: NDArray[np.number], wan
     copies = np.zeros(len(days), bool)
     if len(days) < _LEAST_LINES or not wanted.any():
         return copies
-    # A cheap sieve first, on some customers and with no column but theirs and the day.
+    # Cheap sieves first: some of the customers, and few of the columns.
     some = np.flatnonzero(wanted & (customers % (len(days) // _SIEVED_LINES + 1) == 0))
-    keys = {"day": days[some].astype(np.int32), "customer": customers[some]}
-    if not len(some) or not _copies(pl.DataFrame(keys)).any():
-        return copies
-    for rows in some, np.flatnonzero(wanted):
-        columns = map(table.cells, table.column_names)
-        cells = {str(place): column.gather(rows) for place, column in enumerate(columns)}
-        found = _copies(pl.DataFrame({"day": days[rows].astype(np.int32), **cells}))
-        if not found.any():
+    money = {*table.having("amount"), *table.having("unit_price")}
+    for rows, names in (
+        (some, [name for name in table.column_names if name in money]),
+        (some, table.column_names),
+        (np.flatnonzero(wanted), table.column_names),
+    ):
+        cells = {str(place): table.cells(name).gather(rows) for place, name in enumerate(names)}
+        keys = {"day": days[rows].astype(np.int32), "customer": customers[rows]}
+        if not len(rows) or not (found := _copies(pl.DataFrame(keys | cells))).any():
             return copies
     copies[rows] = found
     return copies
