@@ -54,6 +54,7 @@ def remove_loose(backend: Backend) -> None:
 
 
 def purge(backend: Backend) -> None:
-    """After a deletion: remove what it left in the blob store and the database's log."""
+    """After a deletion: remove what it left in the blob store and the database's files."""
     remove_loose(backend)
+    backend.db.rewrite()
     backend.db.scrub()

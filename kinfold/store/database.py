@@ -4,7 +4,8 @@ import math
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Double, Engine, Executable, create_engine, event, make_url
@@ -19,6 +20,7 @@ from kinfold.errors import Misconfigured
 _ALIVE_SECONDS = 0.5
 # Writers queue behind the longest transaction, which saves ten million assignments.
 _SQLITE_WAIT_SECONDS = 180
+_REWRITTEN = 100 * 2**20  # bytes
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "foreign_keys = ON",
@@ -71,6 +73,18 @@ class Database:
                 # SQLite fails at once, without waiting, when a reader turns writer too late.
                 session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
+
+    def rewrite(self) -> None:
+        """Rebuild SQLite's file: a page that gave rows to its neighbour can keep a copy of one.
+
+        Writers wait meanwhile, so a large or busy file is left as it is.
+        """
+        if (
+            self.is_sqlite
+            and (path := Path(str(self.engine.url.database))).stat().st_size < _REWRITTEN
+        ):
+            with closing(sqlite3.connect(path)) as connection, suppress(sqlite3.OperationalError):
+                connection.execute("VACUUM")
 
     def scrub(self, patience: float = 1) -> None:
         """Empty SQLite's write-ahead log, which still holds copies of deleted rows.
