@@ -1,16 +1,21 @@
 """Columns that pass from the file to the call list, and that no analysis sees."""
 
 import re
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
 from kinfold.tables.prepare.customers import row_numbers
+from kinfold.tables.prepare.log_source import StoredLog
+from kinfold.tables.related.keys import other_ids, rows_among
+from kinfold.tables.related.link import Link
 from kinfold.tables.roles import names
 from kinfold.tables.roles.table import PERSONAL
 from kinfold.tables.schema import MAX_CARRIED, Column, ColumnChoices, Profile
 from kinfold.tables.table import Table, match_name
 from kinfold.tables.values.cells import blank_categories, text
-from kinfold.tables.values.typed import load
+from kinfold.tables.values.coded import BLANK, Coded
 
 CARRIED = "carried"  # beside the assignments: each customer's cells, in the order of `carry`
 
@@ -39,29 +44,50 @@ def _is_contact(column: Column) -> bool:
     return column.reason == PERSONAL or names.mentions(column.name, _CONTACT_WORDS)
 
 
-def present_in(table: Table, carry: list[str]) -> list[str]:
-    """Those of a fit's carried columns that another table has, as it spells them."""
-    own = [column.name for column in table.profile.columns]
+def present_in(table: Table, carry: list[str], related: Sequence[Table] = ()) -> list[str]:
+    """Those of a fit's carried columns that other tables have, as they spell them."""
+    own = list(dict.fromkeys(name for it in (table, *related) for name in it.column_names))
     return [found for name in carry if (found := match_name(name, own))]
 
 
-def with_carried(assignments: pl.DataFrame, table: Table, columns: ColumnChoices) -> pl.DataFrame:
-    """With `CARRIED`, if anything is: each customer's latest cell that is not blank."""
+def with_carried(
+    assignments: pl.DataFrame,
+    table: Table,
+    columns: ColumnChoices,
+    related: Iterable[tuple[Table, Link]] = (),
+) -> pl.DataFrame:
+    """With `CARRIED`, if anything is. A column comes from the first table that has it."""
     if not columns.carry:
         return assignments
-    rows = table.profile.rows
-    ids = text(table.cells(columns.customer_id)) if columns.customer_id else row_numbers(rows)
+    ids = assignments["customer_id"]
+    dated = present_in(table, [it for it in (columns.date, columns.start) if it])
+    found = _latest(table, columns.customer_id, next(iter(dated), None), columns.carry, ids)
+    for other, link in related:
+        if wanted := [name for name in columns.carry if name not in found]:
+            assert columns.customer_id and link.matches
+            keys = other_ids(table, columns.customer_id, link.matches, ids)
+            found |= _latest(other, link.customer_id, link.date, wanted, keys)
     # By number, so that no user's name is a pattern to polars.
-    cells = {
-        str(number): blank_categories(text(table.cells(name)))
-        for number, name in enumerate(columns.carry)
-    }
-    found = pl.DataFrame({"customer_id": ids, **cells})
-    if rows > assignments.height:
-        if dated := present_in(table, [it for it in (columns.date, columns.start) if it]):
-            found = found.with_columns(day=load(table, dated[0])).sort("day", maintain_order=True)
-        found = found.group_by("customer_id").agg(pl.col(*cells).last(ignore_nulls=True))
-    theirs = assignments.select("customer_id").join(
-        found, on="customer_id", how="left", maintain_order="left"
-    )
-    return assignments.hstack(theirs.select(pl.concat_list(*cells).alias(CARRIED)))
+    cells = pl.DataFrame({str(number): found[name] for number, name in enumerate(columns.carry)})
+    return assignments.hstack(cells.select(pl.concat_list(pl.all()).alias(CARRIED)))
+
+
+def _latest(
+    table: Table, key: str | None, date: str | None, carry: list[str], ids: pl.Series
+) -> dict[str, pl.Series]:
+    """Of the columns that the table has, each customer's latest cell that is not blank."""
+    if not (carry := [name for name in carry if name in table.column_names]):
+        return {}
+    owners = Coded.of_cells(table.cells(key) if key else row_numbers(table.profile.rows))
+    rows = np.arange(table.profile.rows)
+    if date and len(rows) > len(owners.texts):
+        rows = np.argsort(StoredLog(table).days(date), kind="stable")
+    places, found = rows_among(ids, owners.texts), {}
+    for name in carry:
+        cells = blank_categories(text(table.cells(name)))
+        filled = rows[cells.is_not_null().to_numpy()[rows]]
+        latest = np.full(len(owners.texts) + 1, BLANK)
+        latest[owners.codes[filled]] = filled
+        latest[BLANK] = BLANK
+        found[name] = cells.extend_constant(None, 1).gather(latest[places])
+    return found

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from kinfold.tables.schema import ColumnChoices, GivenPositive, Positive, Strict
+from kinfold.tables.related.link import MAX_RELATED, Link
+from kinfold.tables.schema import ColumnChoices, GivenPositive, Kind, Positive, Strict
 
 Algorithm = Literal["sc-s", "snn-purtree"]
 
@@ -37,8 +38,19 @@ class Options(Strict):
     n_segments: Annotated[int, Field(ge=2, strict=True)] | Literal["auto"] = "auto"
     columns: ColumnChoices = ColumnChoices()
     churn: ChurnOptions = ChurnOptions()
+    related: list[Link] = Field(
+        default=[],
+        max_length=MAX_RELATED,
+        description="One entry for each related table, in order.",
+    )
     params: dict[str, Any] = Field(default={})
     seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @property
+    def data_kind(self) -> Kind:
+        """What the dataset of these resolved options was read as."""
+        is_log = self.columns.date or self.columns.hierarchy
+        return self.kind or ("transactions" if is_log else "features")
 
     def dated(self, as_of: date, horizon_days: int | None) -> "Options":
         """With the day and the horizon that the data has settled."""

@@ -12,6 +12,7 @@ from kinfold.tables.importing.again import as_subscriptions
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.log_source import Days, StoredLog
 from kinfold.tables.prepare.purchases import kept_lines
+from kinfold.tables.related.infer import resolve_links
 from kinfold.tables.roles.resolve import (
     SUBSCRIPTION_ONLY,
     count_customers,
@@ -19,7 +20,7 @@ from kinfold.tables.roles.resolve import (
     resolve_columns,
 )
 from kinfold.tables.schema import ColumnChoices
-from kinfold.tables.table import Table
+from kinfold.tables.table import Table, match_name
 from kinfold.tables.values.dates import to_date
 
 MAX_SEGMENTS = 100
@@ -54,9 +55,10 @@ def resolve(inputs: Inputs, options: Options) -> Options:
     table = inputs.main
     if options.n_segments != "auto" and options.n_segments > MAX_SEGMENTS:
         raise InvalidInput("too_many_segments", f"Ask for at most {MAX_SEGMENTS} segments.")
-    columns, positive = resolve_columns(
-        table, options.columns, options.churn.positive, inputs.products
-    )
+    own, others = _sorted_by_table(inputs, options.columns)
+    columns, positive = resolve_columns(table, own, options.churn.positive, inputs.products)
+    lists = {part: getattr(columns, part) + names for part, names in others.items()}
+    columns = columns.model_copy(update=lists)
     algorithm = _algorithm(table, options.algorithm, columns)
     churn = _churn(table, columns, options.churn).model_copy(update={"positive": positive})
     resolved = Options(
@@ -65,10 +67,27 @@ def resolve(inputs: Inputs, options: Options) -> Options:
         n_segments=options.n_segments,
         columns=columns,
         churn=churn,
+        related=resolve_links(table, columns, inputs.related, options.related),
         seed=options.seed,
     )
     params = (TableParams if algorithm == "sc-s" else LogParams).checked(options.params)
     return resolved.model_copy(update={"params": params.model_dump()})
+
+
+def _sorted_by_table(
+    inputs: Inputs, choices: ColumnChoices
+) -> tuple[ColumnChoices, dict[str, list[str]]]:
+    """The main table's choices, and the listed columns that only a related table has."""
+    related = [name for table in inputs.related for name in table.column_names]
+    related, own, others = list(dict.fromkeys(related)), {}, {}
+    for part in ("exclude", "include", "carry"):
+        found = {
+            name: None if match_name(name, inputs.main.column_names) else match_name(name, related)
+            for name in getattr(choices, part)
+        }
+        own[part] = [name for name, other in found.items() if not other]
+        others[part] = list(dict.fromkeys(filter(None, found.values())))
+    return choices.model_copy(update=own), others
 
 
 def check_as_of(churn: ChurnOptions, days: Days | None) -> None:

@@ -7,7 +7,9 @@ from typing import Literal, Self
 from kinfold.notices import Notice
 from kinfold.tables.table import Table
 
-TableRole = Literal["main", "products"]
+TableRole = Literal["main", "products", "related"]
+
+_OF_A_MAIN_TABLE = ("may_be_a_log", "churn_column_unused")
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,10 @@ class Inputs:
     tables: Sequence[tuple[TableRole, Table]]
 
     @classmethod
-    def of(cls, main: Table, products: Table | None = None) -> Self:
-        return cls([("main", main), ("products", products)] if products else [("main", main)])
+    def of(cls, main: Table, products: Table | None = None, related: Sequence[Table] = ()) -> Self:
+        tables: list[tuple[TableRole, Table]] = [("main", main)]
+        tables += [("products", products)] if products else []
+        return cls([*tables, *(("related", table) for table in related)])
 
     @property
     def main(self) -> Table:
@@ -27,6 +31,16 @@ class Inputs:
     @property
     def products(self) -> Table | None:
         return next(iter(self.having("products")), None)
+
+    @property
+    def related(self) -> list[Table]:
+        return self.having("related")
+
+    def in_order(self, order: Sequence[int]) -> "Inputs":
+        """`order` holds places among the main table and the related ones. Its first is the main."""
+        tables = [self.main, *self.related]
+        main, *related = (tables[place] for place in order)
+        return Inputs.of(main, self.products, related)
 
     def with_main(self, main: Table) -> "Inputs":
         return Inputs([(role, main if role == "main" else table) for role, table in self.tables])
@@ -41,5 +55,10 @@ class Inputs:
 
     @property
     def warnings(self) -> list[Notice]:
-        """Those of every table's import report."""
-        return [notice for _, table in self.tables for notice in table.profile.warnings]
+        """Those of every table's import report, but for doubts about a related table's kind."""
+        return [
+            notice
+            for role, table in self.tables
+            for notice in table.profile.warnings
+            if role != "related" or notice.code not in _OF_A_MAIN_TABLE
+        ]

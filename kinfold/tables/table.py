@@ -79,6 +79,7 @@ class Table:
 
     path: Path
     profile: Profile
+    name: str | None = None  # of the file or the upload
 
     @property
     def column_names(self) -> list[str]:

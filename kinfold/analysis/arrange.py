@@ -1,0 +1,58 @@
+"""Which of a job's tables is the main one, and where a customer's rows are in the others."""
+
+from kinfold.analysis.options import Options
+from kinfold.tables.inputs import Inputs
+from kinfold.tables.related.infer import holds_orders
+from kinfold.tables.related.keys import own_other_ids
+from kinfold.tables.related.link import Link
+from kinfold.tables.table import Table, match_name
+
+_OF_ANY_TABLE = {"exclude", "include", "carry", "hierarchy"}
+
+
+def arrange(inputs: Inputs, asked: Options, previous: Options | None = None) -> list[int]:
+    """The order for `Inputs.in_order`. `previous` are the options of a series' last run.
+
+    The first table stays the main one if it shows who leaves. Otherwise it changes places with
+    the one that shows that best, of those that have the columns named in the options.
+    """
+    tables = [inputs.main, *inputs.related]
+    order = list(range(len(tables)))
+    described = {at + 1 for at, link in enumerate(asked.related) if link != Link()}
+    named = asked.columns.model_dump(exclude_none=True, exclude=_OF_ANY_TABLE)
+    needed = [*named.values(), *asked.churn.signals]
+    able = [
+        at
+        for at, table in enumerate(tables)
+        if at not in described and all(match_name(name, table.column_names) for name in needed)
+    ] or [0]
+    if previous:
+        able = [at for at in able if tables[at].profile.kind == previous.data_kind] or able
+    is_told = bool(named.keys() - {"customer_id", "value"} or asked.churn.signals)
+    main = able[0]
+    if not is_told and not _evidence(tables[main]):
+        main = max(able, key=lambda at: _evidence(tables[at]))
+    order[0], order[main] = main, 0
+    return order
+
+
+def _evidence(table: Table) -> int:
+    """How well it shows who leaves. Silence in a table of tickets or logins does not show it."""
+    if table.profile.kind == "subscriptions":
+        return 4 if table.profile.having("date", "end") else 2
+    return 3 if holds_orders(table) else int(bool(table.having("churn")))
+
+
+def ids_to_erase(options: Options, main: Table | None, customer: str) -> list[list[str]]:
+    """For each of `options.related`, the values of its `customer_id` that are this customer's.
+
+    `main` is the job's dataset, if it is still kept. Ask before erasing the customer from it.
+    """
+    own = options.columns.customer_id
+
+    def ids(matches: str | None) -> list[str]:
+        if matches == own:
+            return [customer]
+        return own_other_ids(main, own, matches, customer) if main and own and matches else []
+
+    return [ids(link.matches) for link in options.related]

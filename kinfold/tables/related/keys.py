@@ -1,0 +1,39 @@
+"""Which rows of a related table belong to which customer."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kinfold.tables.table import Cells
+from kinfold.tables.values.cells import text
+from kinfold.tables.values.coded import BLANK
+
+
+def distinct_ids(table: Cells, name: str) -> pl.Series:
+    return text(table.cells(name).unique()).drop_nulls().unique()
+
+
+def rows_among(ids: pl.Series, distinct: pl.Series) -> NDArray[np.int32]:
+    """Each id's place in `distinct`, or `BLANK`."""
+    places = distinct.to_frame("id").with_row_index("place")
+    found = ids.to_frame("id").join(places, on="id", how="left", maintain_order="left")
+    return found["place"].cast(pl.Int32).fill_null(BLANK).to_numpy()
+
+
+def other_ids(main: Cells, customer_id: str, matches: str, ids: pl.Series) -> pl.Series:
+    """What these customers are called in another column, such as their e-mail address."""
+    if matches == customer_id:
+        return ids
+    pairs = pl.DataFrame({"id": text(main.cells(customer_id)), "other": text(main.cells(matches))})
+    pairs = pairs.drop_nulls().group_by("id").min()
+    others = pairs["other"].extend_constant(None, 1)
+    return others.gather(rows_among(ids, pairs["id"]))
+
+
+def own_other_ids(main: Cells, customer_id: str, matches: str, customer: str) -> list[str]:
+    """One customer's values in another column, less those that others share, as a company's is."""
+    others = text(main.cells(matches))
+    theirs = rows_among(text(main.cells(customer_id)), pl.Series([customer])) != BLANK
+    own = others.filter(theirs).drop_nulls().unique()
+    shared = rows_among(own, others.filter(~theirs).drop_nulls().unique()) != BLANK
+    return own.filter(~shared).to_list()

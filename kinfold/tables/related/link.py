@@ -1,0 +1,34 @@
+"""What a caller may say about a related table, and what is echoed."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from kinfold.tables.schema import MAY_GROW, Strict
+
+MAX_RELATED = 10
+
+RelatedKind = Annotated[Literal["attributes", "orders", "subscriptions", "events"], MAY_GROW]
+
+
+class Link(Strict):
+    """How one related table is read. Whatever is left out is inferred."""
+
+    name: str | None = Field(
+        default=None, min_length=1, max_length=40, description="What reasons and traits call it."
+    )
+    kind: RelatedKind | None = None
+    customer_id: str | None = Field(default=None, description="Says whose row each row is.")
+    matches: str | None = Field(
+        default=None, description="The dataset's column that holds the same ids."
+    )
+    date: str | None = Field(default=None, description="The day on which a row happened or began.")
+    end: str | None = Field(default=None, description="The day on which a subscription ended.")
+    type: str | None = Field(default=None, description="Rows are also counted by its values.")
+    count: str | None = Field(default=None, description="How many events a row stands for.")
+    numbers: list[str] | None = Field(
+        default=None, description="Further columns of a dated table to measure over time."
+    )
+    matched_customers: int | None = Field(
+        default=None, description="Echoed only: the customers who have a row in this table."
+    )
