@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from kinfold.tables.prepare.customers import row_numbers
+from kinfold.tables.prepare.identity import people, row_ids
 from kinfold.tables.prepare.log_source import StoredLog
 from kinfold.tables.related.keys import other_ids, rows_among
 from kinfold.tables.related.link import Link
@@ -15,7 +16,7 @@ from kinfold.tables.roles.table import PERSONAL
 from kinfold.tables.schema import MAX_CARRIED, Column, ColumnChoices, Profile
 from kinfold.tables.table import Table, match_name
 from kinfold.tables.values.cells import blank_categories, text
-from kinfold.tables.values.coded import BLANK, Coded
+from kinfold.tables.values.coded import BLANK
 
 CARRIED = "carried"  # beside the assignments: each customer's cells, in the order of `carry`
 
@@ -39,7 +40,7 @@ def _is_contact(column: Column) -> bool:
     is_words = column.role in ("feature", "ignored") and column.type in ("category", "text")
     if is_words and names.mentions(column.name, _OWNER_WORDS):
         return True
-    if column.role != "ignored" or names.mentions(column.name, _NO_WAY_TO_REACH):
+    if column.role not in ("ignored", "guest_id") or names.mentions(column.name, _NO_WAY_TO_REACH):
         return False
     return column.reason == PERSONAL or names.mentions(column.name, _CONTACT_WORDS)
 
@@ -61,24 +62,25 @@ def with_carried(
         return assignments
     ids = assignments["customer_id"]
     dated = present_in(table, [it for it in (columns.date, columns.start) if it])
-    found = _latest(table, columns.customer_id, next(iter(dated), None), columns.carry, ids)
+    own = row_ids(table, columns) if columns.customer_id else row_numbers(table.profile.rows)
+    found = _latest(table, own, next(iter(dated), None), columns.carry, ids)
     for other, link in related:
         if wanted := [name for name in columns.carry if name not in found]:
-            assert columns.customer_id and link.matches
+            assert columns.customer_id and link.customer_id and link.matches
             keys = other_ids(table, columns.customer_id, link.matches, ids)
-            found |= _latest(other, link.customer_id, link.date, wanted, keys)
+            found |= _latest(other, other.cells(link.customer_id), link.date, wanted, keys)
     # By number, so that no user's name is a pattern to polars.
     cells = pl.DataFrame({str(number): found[name] for number, name in enumerate(columns.carry)})
     return assignments.hstack(cells.select(pl.concat_list(pl.all()).alias(CARRIED)))
 
 
 def _latest(
-    table: Table, key: str | None, date: str | None, carry: list[str], ids: pl.Series
+    table: Table, whose: pl.Series, date: str | None, carry: list[str], ids: pl.Series
 ) -> dict[str, pl.Series]:
     """Of the columns that the table has, each customer's latest cell that is not blank."""
     if not (carry := [name for name in carry if name in table.column_names]):
         return {}
-    owners = Coded.of_cells(table.cells(key) if key else row_numbers(table.profile.rows))
+    owners = people(whose)
     rows = np.arange(table.profile.rows)
     if date and len(rows) > len(owners.texts):
         rows = np.argsort(StoredLog(table).days(date), kind="stable")

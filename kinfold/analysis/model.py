@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 
-import numpy as np
+import polars as pl
 
 from kinfold.analysis.describe.describe import Description
 from kinfold.analysis.describe.naming import Name
@@ -17,6 +17,7 @@ from kinfold.analysis.series.keys import Keys
 from kinfold.analysis.timelines.contract import CustomerBase, Reader, Scorer
 from kinfold.cluster.landmarks import Labels
 from kinfold.tables.schema import Column, Profile
+from kinfold.tables.values.ids import is_customer
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ class Model:
 
     def without(self, customer_id: str) -> "Model | None":
         """A copy that holds nothing of this customer, or None if this one does not."""
-        if customer_id not in self.landmark_ids:
+        erased = is_customer(pl.Series(self.landmark_ids, dtype=pl.String), customer_id).to_numpy()
+        if not erased.any():
             return None
-        erased = np.array([one == customer_id for one in self.landmark_ids])
         scorer: Any = self.scorer
         return replace(
             self,

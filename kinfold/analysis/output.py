@@ -12,8 +12,10 @@ from kinfold.analysis.options import Options
 from kinfold.analysis.results import Flows, Metrics, Overview
 from kinfold.analysis.series.comparison import Comparison
 from kinfold.analysis.timelines.contract import CustomerBase
+from kinfold.analysis.totals import job_totals
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
+from kinfold.tables.roles.doubts import still_true
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,14 @@ def put_together(
     model: Model,
 ) -> Result:
     """The findings of every step, with their warnings in the order of the steps."""
+    is_cut = any(notice.code == "after_as_of" for notice in customers.notices)
+    totals = job_totals(inputs, customers.options, len(customers.ids), is_cut)
+    of_files = still_true(inputs.warnings, inputs.main, customers.options.columns, totals)
     return Result(
         customers.options,
         described.overview,
-        described.metrics.model_copy(update=compared.metrics),
-        inputs.warnings + customers.notices + forecast.notices + compared.notices,
+        described.metrics.model_copy(update={**compared.metrics, "totals": totals}),
+        of_files + customers.notices + forecast.notices + compared.notices,
         model,
         described.pictures,
         compared.assignments,

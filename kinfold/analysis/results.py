@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from kinfold.analysis.segments.contract import SegmentQuality
-from kinfold.tables.schema import MAY_GROW
+from kinfold.tables.schema import MAY_GROW, Totals
 
 Verdict = Literal["churn", "stable", "neutral", "unknown"]
 Status = Literal["active", "churned", "lapsed"]
@@ -225,6 +225,7 @@ class Metrics(SegmentQuality):
     """How good the segments and the risks are."""
 
     shape: Shape | None = Field(default=None, description="How the data showed who leaves.")
+    totals: Totals | None = Field(default=None, description="What the job counted.")
     n_segments: int
     churn_rate: float | None = Field(
         description="The overall rate, which verdicts are set against."

@@ -10,6 +10,7 @@ from kinfold.analysis import listing
 from kinfold.analysis.carried import contact_columns, with_carried
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import plan, recognise
+from kinfold.analysis.totals import with_totals
 from kinfold.cli import screen
 from kinfold.report.findings import Findings
 from kinfold.report.render import render
@@ -39,7 +40,7 @@ def analyse_file(
 ) -> None:
     with TemporaryDirectory() as scratch, screen.progress_bar() as progress:
         progress("reading", 0)
-        table = read_table(file, reading, Path(scratch, "table.parquet"))
+        table = with_totals(read_table(file, reading, Path(scratch, "table.parquet")))
         products = None
         if products_file:
             catalogue = ReadOptions(kind="products", encoding=reading.encoding)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from kinfold.analysis.totals import with_totals
 from kinfold.queue.broker import ANALYSIS
 from kinfold.service import storage
 from kinfold.service.backend import Tenant
@@ -14,6 +15,7 @@ from kinfold.store import synced
 from kinfold.store.models import Assignment, Dataset, Job
 from kinfold.store.outgoing import Sync
 from kinfold.store.scope import Scope
+from kinfold.tables.erasing import without_customer
 from kinfold.views import Erased
 
 
@@ -71,9 +73,11 @@ def _from_dataset(tenant: Tenant, id: str, customer_id: str) -> bool:
         with tenant.backend.scratch() as scratch:
             table = whole = datasets.open_table(tenant.backend, seen, scratch)
             for index, column in enumerate(sorted(columns)):
-                table = table.without(column, customer_id, scratch / f"{index}.parquet") or table
+                copy = scratch / f"{index}.parquet"
+                table = without_customer(table, column, customer_id, copy) or table
             if table is whole:
                 return False
+            table = with_totals(table)
             blob = storage.stage(tenant.backend, table.path)
         with tenant.writing() as scope:
             # Another erasure may have replaced the file meanwhile; then start from that one.

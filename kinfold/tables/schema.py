@@ -1,6 +1,7 @@
 """What a caller may say about a file, and what is reported back."""
 
 from collections.abc import Callable
+from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WrapValidator
@@ -28,6 +29,7 @@ ColumnType = Literal["number", "category", "boolean", "date", "text"]
 Decimal = Literal[".", ","]
 Role = Literal[
     "customer_id",
+    "guest_id",
     "feature",
     "churn",
     "value",
@@ -38,6 +40,7 @@ Role = Literal[
     "unit_price",
     "status",
     "refunded",
+    "currency",
     "category",
     "product",
     "start",
@@ -97,6 +100,26 @@ class Column(BaseModel):
     needs: Literal["decimal", "date_format"] | None = Field(
         default=None, description="The override without which this column cannot be used."
     )
+    holds: Annotated[Literal["order_total", "product_list", "currencies"], MAY_GROW] | None = Field(
+        default=None,
+        description="A whole order's total on its lines; lists such as `2× Mug, 1× Cap`; or money "
+        "in several currencies.",
+    )
+
+
+class Totals(BaseModel):
+    """What is counted, to be checked against the system that exported the file."""
+
+    customers: int
+    orders: int | None = Field(default=None, description="Or invoices. Without cancelled ones.")
+    amount: float | None = Field(default=None, description="Net of refunds.")
+    first_day: date | None = None
+    last_day: date | None = None
+    refunded: float | None = Field(default=None, description="Already taken off `amount`.")
+    left_out: dict[str, float] = Field(
+        default={},
+        description="Money that is not in `amount`, by cause: `not_paid`, or a warning's code.",
+    )
 
 
 class Profile(BaseModel):
@@ -108,6 +131,9 @@ class Profile(BaseModel):
     columns: list[Column]
     warnings: list[Notice]
     rules: int = Field(default=1, description="The version of the rules that inferred the roles.")
+    totals: Totals | None = Field(
+        default=None, description="As a job with no options counts; null if it would be refused."
+    )
 
     def having(self, *roles: Role) -> list[str]:
         """The names of the columns that play one of these parts."""

@@ -15,7 +15,6 @@ from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.roles.names import by_comparable, comparable
 from kinfold.tables.schema import Column, Profile, Role
-from kinfold.tables.values.cells import own_categorical, text
 
 LINE = "line"
 NAMED_LINES = 20
@@ -112,26 +111,3 @@ class Table:
     @cached_property
     def _whole(self) -> pl.DataFrame:
         return self.scan().collect()
-
-    def without(self, column: str, customer_id: str, destination: Path) -> "Table | None":
-        """A copy less one customer's rows, or None if it has none."""
-        owners = text(self.cells(column))
-        theirs = owners.eq_missing(customer_id)
-        if not theirs.any():
-            return None
-        for order_id in self.profile.having("order_id"):
-            # Only the first line of an order may name its customer.
-            orders = text(self.cells(order_id))
-            their_orders = orders.is_in(orders.filter(theirs).drop_nulls().implode())
-            theirs |= owners.is_null() & their_orders.fill_null(False)
-        erased = self.lines().filter(theirs)
-        kept = self.scan().filter(~pl.col(LINE).is_in(erased.implode()))
-        # A dictionary remembers values that no row has any more, so each is made anew.
-        renewed = [
-            pl.col(name).cast(pl.String).cast(own_categorical())
-            for name, dtype in kept.collect_schema().items()
-            if isinstance(dtype, pl.Categorical)
-        ]
-        write_cells(kept.with_columns(renewed), destination)
-        rows = self.profile.rows - len(erased)
-        return Table(destination, self.profile.model_copy(update={"rows": rows}))

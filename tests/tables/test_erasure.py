@@ -1,20 +1,21 @@
 import pyarrow.parquet as pq
 
+from kinfold.tables.erasing import without_customer
 from tests.tables.files import TABLE, as_csv, bought, content, purchases
 from tests.tables.test_exports import SHOPIFY_ORDERS
 
 
 def test_only_that_customer_goes(read, tmp_path):
     table = read(as_csv(TABLE))
-    rest = table.without("customer_id", "C102", tmp_path / "rest")
+    rest = without_customer(table, "customer_id", "C102", tmp_path / "rest")
     assert content(rest) == content(read(as_csv(TABLE[:3] + TABLE[4:])))
     assert rest.profile.rows == 23
-    assert table.without("customer_id", "c102", tmp_path / "same") is None
+    assert without_customer(table, "customer_id", "c102", tmp_path / "same") is None
     assert not (tmp_path / "same").exists()
 
 
 def test_order_lines_that_do_not_name_the_customer_go_too(read, tmp_path):
-    rest = read(SHOPIFY_ORDERS).without("Email", "bo@example.com", tmp_path / "rest")
+    rest = without_customer(read(SHOPIFY_ORDERS), "Email", "bo@example.com", tmp_path / "rest")
     assert rest.profile.rows == 3
     assert {line[0] for line in bought(purchases(rest))} == {"ann@example.com"}
 
@@ -29,4 +30,4 @@ def test_no_dictionary_in_the_file_remembers_them(read, tmp_path):
         return repr(words) + repr(pq.read_metadata(path).metadata)
 
     assert "Zed" in stored(table.path)
-    assert "Zed" not in stored(table.without("customer", "Zed", tmp_path / "rest").path)
+    assert "Zed" not in stored(without_customer(table, "customer", "Zed", tmp_path / "rest").path)

@@ -211,6 +211,7 @@ _SCORER = OneOf(
             "filed": FRAME,
             "spend": _SPEND,
             "first_day": PLAIN,
+            "prices": ARRAY,
         },
         attributes={"filed": "mapped_paths"},
     ),

@@ -11,6 +11,7 @@ from kinfold.analysis.series.comparison import EarlierRun
 from kinfold.analysis.timelines.contract import CustomerBase
 from kinfold.notices import Notice
 from kinfold.tables.values.dates import day_number
+from kinfold.tables.values.ids import BY_KEY
 
 _FAR_OFF = 1.5  # times as many leavers as expected, or as few
 _BEYOND_CHANCE = 3  # standard errors
@@ -42,8 +43,8 @@ def look_back_on_risks(
 def hindsight(earlier: pl.DataFrame, fates: pl.DataFrame) -> Hindsight | None:
     """`fates` has `customer_id` and `left`: 1, 0 or NaN. None if it has nobody who had a risk."""
     scored = earlier.filter(pl.col("status") == "active", pl.col("churn_risk").is_not_null())
-    joined = scored.select("customer_id", "segment", "churn_risk").join(
-        fates.filter(pl.col("left").is_not_nan()), on="customer_id"
+    joined = scored.select(BY_KEY, "segment", "churn_risk").join(
+        fates.select(BY_KEY, "left").filter(pl.col("left").is_not_nan()), on="key"
     )
     if joined.is_empty():
         return None

@@ -21,9 +21,11 @@ from kinfold.analysis.series.options import with_new_names
 from kinfold.analysis.timelines.subscriptions.measures import STANDING
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.notices import Notice
+from kinfold.tables.prepare.identity import row_ids
 from kinfold.tables.roles.resolve import feature_columns, trait_columns
 from kinfold.tables.table import Table, match_name
-from kinfold.tables.values.cells import fold, tally, text
+from kinfold.tables.values.cells import fold, tally
+from kinfold.tables.values.ids import id_keys
 from kinfold.tables.values.typed import load, typed
 
 _LEAST_FOR_A_COLUMN = 20
@@ -71,8 +73,9 @@ def encoded_parts(model: Model) -> tuple[Encoder, TableSegmenter]:
 
 def returning(model: Model, ids: pl.Series) -> tuple[Indices, Indices]:
     """Which of the model's landmarks are among `ids`, and their rows there."""
-    landmarks = pl.Series("id", model.landmark_ids, pl.String).to_frame().with_row_index("place")
-    both = ids.to_frame("id").with_row_index("row").join(landmarks, on="id").sort("place", "row")
+    landmarks = id_keys(pl.Series("id", model.landmark_ids, pl.String)).to_frame()
+    both = id_keys(ids).to_frame("id").with_row_index("row")
+    both = both.join(landmarks.with_row_index("place"), on="id").sort("place", "row")
     both = both.unique("place", keep="last", maintain_order=True)  # of a subscriber's several rows
     return both["place"].to_numpy().astype(np.intp), both["row"].to_numpy().astype(np.intp)
 
@@ -94,7 +97,7 @@ def follow_renamings(previous: Model, table: Table, options: Options) -> tuple[M
     previous = _with_features_renamed(previous, respelling(previous, table))
     fitted, segmenter = encoded_parts(previous)
     assert options.columns.customer_id
-    places, rows = returning(previous, text(table.cells(options.columns.customer_id)))
+    places, rows = returning(previous, row_ids(table, options.columns))
     if len(rows) < _LEAST_FOR_A_CATEGORY:
         return previous, []
     # Subscribers have features of their own too, such as the time since they signed up.

@@ -5,6 +5,7 @@ import polars as pl
 from kinfold.analysis.results import Flow, Flows, Overview
 from kinfold.analysis.series.comparison import EarlierRun
 from kinfold.notices import Notice
+from kinfold.tables.values.ids import BY_KEY
 
 _FEW_IN_COMMON = 0.1
 
@@ -13,9 +14,10 @@ def follow_customers(
     previous: EarlierRun, overview: Overview, assigned: pl.DataFrame
 ) -> tuple[pl.DataFrame, Flows, list[Notice]]:
     """`assigned` with `previous_segment` filled in, the from/to table, and doubts about the ids."""
-    before = previous.assignments.select("customer_id", previous_segment="segment")
+    before = previous.assignments.select(BY_KEY, previous_segment="segment")
     assigned = assigned.with_columns(pl.col("segment").cast(pl.String))
-    both = assigned.join(before, on="customer_id", how="full", maintain_order="left_right")
+    keyed = assigned.with_columns(BY_KEY)
+    both = keyed.join(before.unique("key"), on="key", how="full", maintain_order="left_right")
     was, now = (
         {segment.key: segment.verdict for segment in it.segments}
         for it in (previous.overview, overview)
@@ -36,19 +38,19 @@ def follow_customers(
         for change in ("stayed", "moved", "joined", "left")
     }
     return (
-        both.head(assigned.height).drop("customer_id_right"),
+        both.head(assigned.height).drop("key", "key_right"),
         Flows(previous_job_id=previous.id, flows=flows, **totals),
         _unmatched_ids(totals["stayed"] + totals["moved"], before.height, assigned.height),
     )
 
 
 def _unmatched_ids(common: int, before: int, now: int) -> list[Notice]:
-    """An export that writes `17850.0` for `17850` would pass for a whole new customer base."""
+    """An export that writes `017850` for `17850` would pass for a whole new customer base."""
     if common >= _FEW_IN_COMMON * min(before, now):
         return []
     detail = (
         f"Only {common:,} of these {now:,} ids were in the series' previous job, so "
         "transitions and history cannot follow the others. Check that ids are written as before: "
-        "case, leading zeros and a closing .0 all count."
+        "leading zeros count, and so does the case of any id but an e-mail."
     )
     return [Notice(code="unmatched_ids", detail=detail, count=now - common)]

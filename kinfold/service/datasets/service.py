@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kinfold.analysis.carried import contact_columns
+from kinfold.analysis.totals import with_totals
 from kinfold.errors import Conflict
 from kinfold.service import storage
 from kinfold.service.backend import Backend, Tenant
@@ -35,7 +36,7 @@ def create(
     with tenant.reading() as scope:
         if earlier := scope.replay(Dataset, once):
             return view(earlier)
-    table = read_table(upload, options, upload.with_name("table.parquet"))
+    table = with_totals(read_table(upload, options, upload.with_name("table.parquet")))
     blob = storage.stage(tenant.backend, table.path)
     profile = table.profile.model_dump(mode="json")
     with tenant.writing() as scope:

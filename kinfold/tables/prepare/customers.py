@@ -16,7 +16,7 @@ def prepare_customers(table: Table, columns: ColumnChoices, positive: Positive |
     """`columns` and `positive` come from `resolve_columns`."""
     return identified(
         table,
-        columns.customer_id,
+        columns,
         pl.DataFrame({c.name: load(table, c.name) for c in feature_columns(table, columns)}),
         churned(table.cells(columns.churn), positive) if columns.churn and positive else None,
         load(table, columns.value) if columns.value else None,
@@ -30,13 +30,13 @@ def row_numbers(count: int) -> pl.Series:
 
 def identified(
     table: Table,
-    customer_id: str | None,
+    columns: ColumnChoices,
     features: pl.DataFrame,
     left: pl.Series | None,
     value: pl.Series | None,
 ) -> Customers:
     """The table's rows with their ids, less those that have none."""
-    ids = table_ids(table, customer_id) if customer_id else row_numbers(features.height)
+    ids = table_ids(table, columns) if columns.customer_id else row_numbers(features.height)
     notices: list[Notice] = []
     if ids.null_count():
         has_id = ids.is_not_null()

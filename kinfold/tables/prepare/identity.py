@@ -10,9 +10,11 @@ from kinfold.errors import InvalidInput
 from kinfold.tables.prepare.log_source import StoredLog
 from kinfold.tables.prepare.orders import Orders, carried
 from kinfold.tables.roles import names
+from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Cells, name_lines
 from kinfold.tables.values.cells import first_match, text
 from kinfold.tables.values.coded import BLANK, Coded, Codes
+from kinfold.tables.values.ids import EMAIL, id_keys
 
 MAX_ID_LENGTH = 255
 _UNUSABLE = {
@@ -45,18 +47,75 @@ def check_ids(name: str, ids: pl.Series, line_of: Callable[[int], int]) -> None:
             raise InvalidInput(code, detail, column=name, line=line)
 
 
-def table_ids(table: Cells, name: str) -> pl.Series:
+def owners(table: Cells, columns: ColumnChoices) -> Coded:
+    """Each row's customer, under one spelling of their id. A guest's id is their e-mail."""
+    assert columns.customer_id
+    found = people(table.cells(columns.customer_id))
+    if address := _guest_column(table, columns):
+        return _with_guests(found, people(table.cells(address)))
+    return found
+
+
+def row_ids(table: Cells, columns: ColumnChoices) -> pl.Series:
+    """Each row's id, or null. Compare them by `id_keys`, since spellings may differ."""
+    assert columns.customer_id
+    if _guest_column(table, columns):
+        return owners(table, columns).written()
+    return text(table.cells(columns.customer_id))
+
+
+def people(cells: pl.Series) -> Coded:
+    """A column of ids, with those that are one customer's under one spelling."""
+    written = Coded.of_cells(cells)
+    keys = id_keys(written.texts)
+    return written if keys is written.texts else written.merged_by(keys)
+
+
+def _guest_column(table: Cells, columns: ColumnChoices) -> str | None:
+    """It stands in for the inferred id only."""
+    if columns.customer_id not in table.having("customer_id"):
+        return None
+    return next((name for name in table.having("guest_id") if name not in columns.exclude), None)
+
+
+def _with_guests(ids: Coded, addresses: Coded) -> Coded:
+    """Rows without an id take the one that their e-mail has elsewhere, or else the e-mail."""
+    is_address = np.append(addresses.texts.str.contains(f"^{EMAIL}$").to_numpy(), False)
+    address = np.where(is_address[addresses.codes], addresses.codes, np.int32(BLANK))
+    shared = ids.texts.str.contains(_GUEST).arg_true().to_list()
+    for code in ids.texts.str.contains(f"^(?:{_PLACEHOLDER.pattern})$").arg_true():
+        if len(np.unique(address[ids.codes == code])) > 1:
+            shared.append(code)
+    rows = carried(
+        np.where(np.isin(ids.codes, shared), np.int32(BLANK), ids.codes), lambda: address
+    )
+    rows = np.where((rows == BLANK) & (address != BLANK), len(ids.texts) + address, rows)
+    both = Coded(rows, pl.concat([ids.texts, addresses.texts.alias(ids.texts.name)]))
+    both = both.only(np.ones(len(rows), bool))
+    return both.merged_by(id_keys(both.texts))
+
+
+def may_be_guests(ids: pl.Series) -> bool:
+    """Whether any of these ids is a word or a number that shops write for a guest."""
+    return bool(ids.str.contains(f"(?:{_GUEST})|^(?:{_PLACEHOLDER.pattern})$").any())
+
+
+def table_ids(table: Cells, columns: ColumnChoices) -> pl.Series:
     """Each row's id, null where it has none. The same id twice is refused."""
-    ids = text(table.cells(name))
+    name, ids = columns.customer_id, row_ids(table, columns)
+    assert name
+    if _guest_column(table, columns):
+        ids = ids.set(text(table.cells(name)).is_null() & ids.is_duplicated(), None)
     check_ids(name, ids, lambda row: table.lines()[row])
     if ids.null_count() == len(ids):
         raise no_customers(name)
     # Distinct hashes prove distinct ids, in a fraction of the time and memory.
-    hashes = np.sort(ids.drop_nulls().hash().to_numpy())
+    keys = id_keys(ids)
+    hashes = np.sort(keys.drop_nulls().hash().to_numpy())
     if (hashes[1:] == hashes[:-1]).any():
-        repeated = ids.filter(ids.is_duplicated()).drop_nulls().unique(maintain_order=True)
+        repeated = keys.filter(keys.is_duplicated()).drop_nulls().unique(maintain_order=True)
         if len(repeated):
-            lines = table.lines().filter(ids.eq_missing(repeated[0]))
+            lines = table.lines().filter(keys.eq_missing(repeated[0]))
             raise _duplicate(name, repeated, lines, unread_months(table))
     return ids
 
@@ -94,9 +153,11 @@ def no_customers(name: str) -> InvalidInput:
     )
 
 
-def log_customers(log: StoredLog, name: str, orders: Orders, find_guests: bool) -> Coded:
-    """Each line's customer; a guest's is blank."""
-    written = log.coded(name)
+def log_customers(
+    log: StoredLog, columns: ColumnChoices, orders: Orders, find_guests: bool
+) -> Coded:
+    """Each line's customer; that of a guest without an e-mail is blank."""
+    name, written = columns.customer_id or "", owners(log.table, columns)
     ids = written.texts
     check_ids(name, ids, lambda row: int(log.line_numbers()[written.codes == row][0]))
     rows = carried(written.codes, orders)

@@ -36,14 +36,20 @@ def is_per_order(values: Numbers, order: Codes) -> bool:
     return len(written) > 0 and bool((one[theirs] == written).all())
 
 
-def once_per_order(name: str, total: Numbers, orders: Orders) -> Numbers:
-    """An order's total counts on one line, and its other lines are worth nothing more."""
+def once_per_order(
+    name: str, total: Numbers, orders: Orders, is_proven: bool, priced: Numbers | None = None
+) -> Numbers:
+    """An order's total counts on one line, and its other lines are worth nothing more.
+
+    `is_proven`: the file as a whole has shown that these are totals. Lines that are `priced` share
+    their order's total by that.
+    """
     order = orders()
     if order is None or not is_per_order(total, order):
         return total
     given = np.flatnonzero(~np.isnan(total))
     # A bare "total" may be the line's, and equal by chance or because all things cost the same.
-    may_be_lines = "order" not in names.words(name) and len(given) == len(total)
+    may_be_lines = not is_proven and "order" not in names.words(name) and len(given) == len(total)
     if may_be_lines and len(np.unique(total[_has_other_lines(order)])) < 3:
         return total
     none = len(total)
@@ -51,7 +57,14 @@ def once_per_order(name: str, total: Numbers, orders: Orders) -> Numbers:
     np.minimum.at(firsts, order[given], given)
     firsts[BLANK] = none
     carrier = firsts[order]
-    return np.where((carrier == none) | (carrier == np.arange(len(total))), total, 0.0)
+    once = np.where((carrier == none) | (carrier == np.arange(len(total))), total, 0.0)
+    if priced is None:
+        return once
+    weights = np.nan_to_num(priced).clip(min=0)
+    whole = np.bincount(order + 1, weights)[order + 1]
+    shares = np.flatnonzero((carrier != none) & (whole > 0))
+    once[shares] = total[carrier[shares]] * (weights[shares] / whole[shares])
+    return once
 
 
 def _per_order(order: Codes, filling: float, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -57,3 +57,4 @@ class Purchases:
     paths: pl.DataFrame | None  # one row per product, one String column per level, top first
     notices: list[Notice]
     labels: pl.Series | None = None  # a readable name per row of `paths`, where products are codes
+    prices: Numbers | None = None  # per row of `paths`, where the money is from a product file

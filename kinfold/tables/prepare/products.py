@@ -10,13 +10,16 @@ import polars as pl
 from kinfold.notices import Notice
 from kinfold.tables.roles import names
 from kinfold.tables.roles.hierarchy import catalogue_keys, label_column
+from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Table
 from kinfold.tables.values.cells import categories, side_by_side, spellings, text
 from kinfold.tables.values.coded import BLANK, Codes, Levels, Mask, Texts, distinct_rows
+from kinfold.tables.values.typed import load
 
 UNKNOWN = "unknown"
 
 Spellings = Mapping[str, Mapping[str, str]]  # for each level, what `spellings` gives
+Prices = Mapping[str, float]  # by the product's key
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Catalogue:
     levels: dict[str, Texts]  # each ends with a blank, for the products that are not listed
     labels: Texts | None = None
     notices: list[Notice] = field(default_factory=list)
+    prices: Prices | None = None
 
     @classmethod
     def of(cls, keys: pl.Series, levels: dict[str, pl.Series]) -> Self:
@@ -64,6 +68,18 @@ def read_catalogue(products: Table, hierarchy: list[str], known: Spellings) -> C
             notices.append(Notice(code="repeated_products", detail=detail, count=extra))
     listed = Catalogue.of(entries["key"], {name: entries[str(i)] for i, name in enumerate(present)})
     return replace(listed, labels=_texts(entries["label"]) if label else None, notices=notices)
+
+
+def listed_prices(products: Table | None, columns: ColumnChoices) -> Prices | None:
+    """The product file's, if the log has no money of its own."""
+    if products is None or not columns.hierarchy or columns.amount or columns.unit_price:
+        return None
+    for name in products.having("unit_price"):
+        if products.column(name).holds != "currencies":
+            keys = catalogue_keys(products, columns.hierarchy[-1])
+            listed = pl.DataFrame({"key": keys, "price": load(products, name)}).drop_nulls()
+            return dict(listed.sort("price").iter_rows())
+    return None
 
 
 def _texts(column: pl.Series) -> Texts:

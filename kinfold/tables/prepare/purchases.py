@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.prepare.identity import log_customers, no_customers
+from kinfold.tables.prepare.items import Items
 from kinfold.tables.prepare.log_source import NO_DAY, Days, Numbers, StoredLog
 from kinfold.tables.prepare.money import money
 from kinfold.tables.prepare.orders import Orders, carried
@@ -21,12 +22,14 @@ from kinfold.tables.prepare.products import (
     Spellings,
     commonest_labels,
     known_spellings,
+    listed_prices,
     place_products,
     read_catalogue,
 )
+from kinfold.tables.prepare.refunds import reversals
 from kinfold.tables.roles.hierarchy import label_column
 from kinfold.tables.schema import ColumnChoices
-from kinfold.tables.table import Table, notice_lines
+from kinfold.tables.table import Cells, Table, notice_lines
 from kinfold.tables.values.coded import BLANK, Coded, Codes, Levels, Mask
 
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -42,6 +45,7 @@ class KeptLines:
     customers: Coded
     days: Days | None
     notices: list[Notice]
+    left_out: dict[str, Mask]  # the other lines, by the code of their notice
 
     def of(self, every_line: Array) -> Array:
         all_kept = len(self.customers.codes) == len(self.wanted)
@@ -68,15 +72,29 @@ def prepare_purchases(
     if hierarchy := columns.hierarchy:
         if earlier is not None and earlier.width == len(hierarchy):
             known = known_spellings(earlier, hierarchy, has_catalogue=products is not None)
-        catalogue = read_catalogue(products, hierarchy, known) if products else None
+        if products:
+            catalogue = read_catalogue(products, hierarchy, known)
+            catalogue = replace(catalogue, prices=listed_prices(products, columns))
         label = label_column(table.profile.columns, hierarchy[-1])
     purchases = assemble(kept_lines(StoredLog(table), columns), columns, catalogue, known, label)
     if not purchases.lines.is_purchase.any():
-        raise InvalidInput(
-            "no_purchases",
-            "Every line is a refund or a cancellation. Purchases need positive amounts.",
-        )
+        raise _no_purchases(table, columns)
     return purchases
+
+
+def _no_purchases(table: Table, columns: ColumnChoices) -> InvalidInput:
+    for name in set(table.having("status")).difference(columns.exclude):
+        status = StoredLog(table).coded(name)
+        if np.logical_or(*reversals(name, status, lambda: None))[status.codes != BLANK].all():
+            return InvalidInput(
+                "no_purchases",
+                f"{name!r} marks every line as failed, cancelled or refunded. Export the paid "
+                "ones too, or list the column in columns.exclude to count them all.",
+                column=name,
+            )
+    return InvalidInput(
+        "no_purchases", "Every line is a refund or a cancellation. Purchases need positive amounts."
+    )
 
 
 def kept_lines(log: StoredLog, columns: ColumnChoices, whole_log: bool = True) -> KeptLines:
@@ -87,7 +105,7 @@ def kept_lines(log: StoredLog, columns: ColumnChoices, whole_log: bool = True) -
     def orders() -> Codes | None:
         return log.coded(columns.order_id).codes if columns.order_id else None
 
-    customers, days = log_customers(log, columns.customer_id, orders, find_guests=whole_log), None
+    customers, days = log_customers(log, columns, orders, find_guests=whole_log), None
     faults = [("no_customer", "Lines of guests, or with no customer,", customers.codes == BLANK)]
     if columns.date:
         days = carried(log.days(columns.date), orders, NO_DAY)
@@ -97,17 +115,27 @@ def kept_lines(log: StoredLog, columns: ColumnChoices, whole_log: bool = True) -
             usable = ~np.logical_or.reduce([faulty for *_, faulty in faults])
             copies = further_copies(log.table, customers.codes, days, usable)
             faults.append(("overlap", REPEATED, copies))
-    notices, wanted = [], np.ones(len(customers.codes), bool)
-    for code, detail, faulty in faults:
-        if (faulty := faulty & wanted).any():
-            concerned = log.line_numbers()[faulty]
-            notices.append(notice_lines(code, f"{detail} were left out", concerned))
-            wanted &= ~faulty
+    left_out, notices = leave_out(log.table, faults)
+    wanted = ~np.logical_or.reduce([*left_out.values()])
     if not wanted.all():
         customers, days = customers.only(wanted), None if days is None else days[wanted]
     if not len(customers.codes):
         raise no_customers(columns.customer_id)
-    return KeptLines(log, wanted, orders, customers, days, notices)
+    return KeptLines(log, wanted, orders, customers, days, notices, left_out)
+
+
+def leave_out(
+    table: Cells, faults: list[tuple[str, str, Mask]]
+) -> tuple[dict[str, Mask], list[Notice]]:
+    """From each fault's code, words and lines: the lines that it is first to concern, and why."""
+    left_out, notices, wanted = {}, [], np.ones(len(faults[0][2]), bool)
+    for code, words, faulty in faults:
+        left_out[code] = faulty & wanted
+        if left_out[code].any():
+            lines = table.lines().filter(left_out[code])
+            notices.append(notice_lines(code, f"{words} were left out", lines))
+            wanted &= ~faulty
+    return left_out, notices
 
 
 def assemble(
@@ -118,7 +146,8 @@ def assemble(
     label: str | None = None,
 ) -> Purchases:
     """Add money and products. `label` is a column that names products."""
-    worth = money(kept.log, columns, kept.orders, len(kept.wanted))
+    prices = catalogue.prices if catalogue else None
+    worth = money(kept.log, columns, kept.orders, len(kept.wanted), prices)
     is_purchase, amount = kept.of(worth.is_purchase), None
     detail = "Refunds and cancellations reduce spend, and do not count as purchases"
     notices = kept.notices + kept.notice("refunds", detail, ~is_purchase)
@@ -129,19 +158,27 @@ def assemble(
             "no_amount", "Lines without an amount add nothing to spend", blank
         ):
             notices, amount = notices + lacking, np.where(blank, 0.0, amount)
-    product = paths = labels = None
-    if columns.hierarchy:
-        placed = place_products(kept.levels, columns.hierarchy, catalogue, known)
-        product, paths, labels = placed.rows, placed.paths, placed.labels
+    lines = Lines(kept.customers.codes, is_purchase, kept.days, amount)
+    refunded = None if worth.refunded is None else kept.of(worth.refunded)
+    paths = labels = None
+    if hierarchy := columns.hierarchy:
+        items = Items.of(kept.log.table, hierarchy[-1], kept.levels)
+        placed = place_products(items.levels, hierarchy, catalogue, known)
+        paths, labels = placed.paths, placed.labels
         if label and labels is None:
-            labels = commonest_labels(kept.levels([label])[0], placed)
+            labels = commonest_labels(items.levels([label])[0], placed)
         notices += catalogue.notices if catalogue else []
         for code, detail, concerned in placed.faults:
-            notices += kept.notice(code, detail, concerned)
-    lines = Lines(kept.customers.codes, is_purchase, kept.days, amount, product)
-    if worth.refunded is not None:
-        lines = _with_refunds(lines, kept.of(worth.refunded))
-    return Purchases(kept.customers.texts.alias("customer_id"), lines, paths, notices, labels)
+            notices += kept.notice(code, detail, items.of_lines(concerned))
+        lines = replace(items.split(lines), product=placed.rows)
+        refunded = items.shared_out(refunded)
+    if refunded is not None:
+        lines = _with_refunds(lines, refunded)
+    ids = kept.customers.texts.alias("customer_id")
+    if prices is None or paths is None:
+        return Purchases(ids, lines, paths, notices, labels)
+    listed = np.array([prices.get(key, np.nan) for key in paths.to_series(-1)])
+    return Purchases(ids, lines, paths, notices, labels, listed)
 
 
 def _with_refunds(lines: Lines, refunded: Numbers) -> Lines:

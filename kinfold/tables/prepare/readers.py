@@ -5,13 +5,13 @@ works out once what depends on the model alone, and is safe to share between thr
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
 from kinfold.tables.prepare.customers import identified
-from kinfold.tables.prepare.log_source import StoredLog
+from kinfold.tables.prepare.log_source import Numbers, StoredLog
 from kinfold.tables.prepare.matched import OtherTable
 from kinfold.tables.prepare.prepared import Customers, Purchases
 from kinfold.tables.prepare.products import Catalogue, Spellings, known_spellings
@@ -48,7 +48,8 @@ class CustomerReader:
 
     def from_table(self, table: Table) -> Customers:
         features, left, value = self._read(OtherTable(table, self.fitted))
-        return identified(table, id_column(table, self.columns), features, left, value)
+        own = self.columns.model_copy(update={"customer_id": id_column(table, self.columns)})
+        return identified(table, own, features, left, value)
 
     def _read(
         self, source: Records | OtherTable
@@ -68,6 +69,7 @@ class PurchaseReader:
     fitted: dict[str, Column]
     columns: ColumnChoices
     paths: pl.DataFrame | None  # as fitted: they supply spellings, and a product file's levels
+    prices: Numbers | None = None  # of each of the `paths`, if the money came from a product file
 
     @cached_property
     def needed(self) -> list[str]:
@@ -99,7 +101,12 @@ class PurchaseReader:
             return None
         *levels, keys = self.paths
         joined = {it.name: it.alias("level") for it in levels if it.name not in self.needed}
-        return Catalogue.of(keys.alias("key"), joined) if joined else None
+        if not joined and self.prices is None:
+            return None
+        listed = Catalogue.of(keys.alias("key"), joined)
+        if self.prices is None:
+            return listed
+        return replace(listed, prices=dict(zip(keys, self.prices.tolist(), strict=True)))
 
     @cached_property
     def _spellings(self) -> Spellings:

@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
-from kinfold.tables.prepare.identity import check_ids, no_customers
+from kinfold.tables.prepare.identity import check_ids, no_customers, owners
 from kinfold.tables.prepare.matched import OtherTable
 from kinfold.tables.prepare.overlaps import REPEATED, further_copies
+from kinfold.tables.prepare.purchases import leave_out
 from kinfold.tables.prepare.records import Record, Records
 from kinfold.tables.prepare.refunds import reversals
 from kinfold.tables.roles import names
 from kinfold.tables.roles.subscriptions import Numbers, is_believable
 from kinfold.tables.schema import Column, ColumnChoices, Positive
-from kinfold.tables.table import Cells, Table, notice_lines
+from kinfold.tables.table import Cells, Table
 from kinfold.tables.values.billing import Standing, days_to_pay, stated_cycle, stated_standing
 from kinfold.tables.values.cells import each, parse_boolean
 from kinfold.tables.values.coded import BLANK, Coded, Codes, Mask
@@ -67,6 +68,22 @@ def read_subscriptions(
     table: Cells, columns: ColumnChoices, positive: Positive | None, traits: Sequence[str]
 ) -> SubscriptionRows:
     """`columns` are resolved. Rows without a customer or a first day are left out."""
+    return usable_rows(*every_row(table, columns, positive, traits), columns)
+
+
+def usable_rows(
+    rows: SubscriptionRows, left_out: dict[str, Mask], columns: ColumnChoices
+) -> SubscriptionRows:
+    wanted = ~np.logical_or.reduce([*left_out.values()])
+    if not wanted.any():
+        raise _no_rows(columns, has_customers=bool((rows.customer != BLANK).any()))
+    return rows.only(wanted)
+
+
+def every_row(
+    table: Cells, columns: ColumnChoices, positive: Positive | None, traits: Sequence[str]
+) -> tuple[SubscriptionRows, dict[str, Mask]]:
+    """All the file's rows, and which are to be left out, by the code of their notice."""
     first_day = columns.date or columns.start
     assert first_day
     begin = _days(table, first_day, 0)
@@ -86,7 +103,7 @@ def read_subscriptions(
         price = numbers(columns.unit_price) * np.nan_to_num(numbers(columns.quantity), nan=1)
     per_year = columns.value and re.search(r"\b(arr|annual\w*)\b", names.words(columns.value))
     standing, is_void = _standings(table, columns, positive, used("status"), height)
-    customers = _customers(table, columns.customer_id, height)
+    customers = _customers(table, columns, height)
     rows = SubscriptionRows(
         ids=customers.texts.alias("customer_id"),
         traits=pl.DataFrame({name: load(table, name) for name in traits} or None, height=height),
@@ -106,18 +123,13 @@ def read_subscriptions(
     )
     usable = (rows.customer != BLANK) & ~np.isnan(begin)
     copies = further_copies(table, rows.customer, begin, usable)
-    wanted, notices = np.ones(height, bool), []
-    for code, detail, faulty in (
-        ("no_customer", "Rows without a customer were left out", rows.customer == BLANK),
-        ("no_date", f"Rows without a date in {first_day!r} were left out", np.isnan(begin)),
-        ("overlap", f"{REPEATED} were left out", copies),
-    ):
-        if (faulty := faulty & wanted).any():
-            notices.append(notice_lines(code, detail, table.lines().filter(faulty)))
-            wanted &= ~faulty
-    if not wanted.any():
-        raise _no_rows(columns, has_customers=bool((rows.customer != BLANK).any()))
-    return replace(rows.only(wanted), notices=notices)
+    faults = [
+        ("no_customer", "Rows without a customer", rows.customer == BLANK),
+        ("no_date", f"Rows without a date in {first_day!r}", np.isnan(begin)),
+        ("overlap", REPEATED, copies),
+    ]
+    left_out, notices = leave_out(table, faults)
+    return replace(rows, notices=notices), left_out
 
 
 @dataclass(frozen=True)
@@ -167,11 +179,11 @@ def _days(table: Cells, name: str | None, height: int) -> Numbers:
     return np.where(is_believable(days), days, np.nan)
 
 
-def _customers(table: Cells, name: str | None, height: int) -> Coded:
-    if name is None:
+def _customers(table: Cells, columns: ColumnChoices, height: int) -> Coded:
+    if (name := columns.customer_id) is None:
         numbers = pl.int_range(1, height + 1, eager=True).cast(pl.String)
         return Coded(np.arange(height, dtype=np.int32), numbers)
-    coded = Coded.of_cells(table.cells(name))
+    coded = owners(table, columns)
     check_ids(name, coded.texts, lambda row: table.lines().filter(coded.codes == row)[0])
     return coded
 

@@ -4,9 +4,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kinfold.tables.prepare.identity import row_ids
+from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Cells
 from kinfold.tables.values.cells import text
 from kinfold.tables.values.coded import BLANK
+from kinfold.tables.values.ids import id_keys, is_customer
 
 
 def distinct_ids(table: Cells, name: str) -> pl.Series:
@@ -15,8 +18,8 @@ def distinct_ids(table: Cells, name: str) -> pl.Series:
 
 def rows_among(ids: pl.Series, distinct: pl.Series) -> NDArray[np.int32]:
     """Each id's place in `distinct`, or `BLANK`."""
-    places = distinct.to_frame("id").with_row_index("place")
-    found = ids.to_frame("id").join(places, on="id", how="left", maintain_order="left")
+    places = id_keys(distinct).to_frame("id").with_row_index("place").unique("id", keep="first")
+    found = id_keys(ids).to_frame("id").join(places, on="id", how="left", maintain_order="left")
     return found["place"].cast(pl.Int32).fill_null(BLANK).to_numpy()
 
 
@@ -24,7 +27,8 @@ def other_ids(main: Cells, customer_id: str, matches: str, ids: pl.Series) -> pl
     """What these customers are called in another column, such as their e-mail address."""
     if matches == customer_id:
         return ids
-    pairs = pl.DataFrame({"id": text(main.cells(customer_id)), "other": text(main.cells(matches))})
+    own = id_keys(row_ids(main, ColumnChoices(customer_id=customer_id)))
+    pairs = pl.DataFrame({"id": own, "other": text(main.cells(matches))})
     pairs = pairs.drop_nulls().group_by("id").min()
     others = pairs["other"].extend_constant(None, 1)
     return others.gather(rows_among(ids, pairs["id"]))
@@ -33,7 +37,7 @@ def other_ids(main: Cells, customer_id: str, matches: str, ids: pl.Series) -> pl
 def own_other_ids(main: Cells, customer_id: str, matches: str, customer: str) -> list[str]:
     """One customer's values in another column, less those that others share, as a company's is."""
     others = text(main.cells(matches))
-    theirs = rows_among(text(main.cells(customer_id)), pl.Series([customer])) != BLANK
+    theirs = is_customer(row_ids(main, ColumnChoices(customer_id=customer_id)), customer)
     own = others.filter(theirs).drop_nulls().unique()
     shared = rows_among(own, others.filter(~theirs).drop_nulls().unique()) != BLANK
     return own.filter(~shared).to_list()

@@ -9,9 +9,10 @@ from kinfold.tables.prepare.orders import is_per_order
 from kinfold.tables.prepare.refunds import tells_of_refunds
 from kinfold.tables.roles import names
 from kinfold.tables.roles.hierarchy import product_columns
-from kinfold.tables.roles.sample import EMAIL, ColumnSample, best, ranked
+from kinfold.tables.roles.sample import ColumnSample, best, ranked
 from kinfold.tables.schema import Role
 from kinfold.tables.values.coded import Coded
+from kinfold.tables.values.ids import EMAIL
 from kinfold.tables.values.typed import typed
 
 _USUAL_REPEATS = 0.2

@@ -26,6 +26,8 @@ _SUBSCRIPTION_PARTS: tuple[Role, ...] = (
     *(part for part in _LOG_PARTS[1:] if part != "order_id"),
     *SUBSCRIPTION_ONLY,
 )
+# No option names their columns, and `exclude` turns them off.
+_UNNAMED_PARTS: tuple[Role, ...] = ("status", "refunded", "trial_end", "guest_id")
 _PARTS = {
     "features": _TABLE_PARTS,
     "transactions": _LOG_PARTS,
@@ -61,7 +63,7 @@ def resolve_columns(
     if kind == "transactions":
         return _resolve_log(table, columns, products), None
     if columns.customer_id:
-        table_ids(table, columns.customer_id)
+        table_ids(table, columns)
     if not feature_columns(table, columns):
         raise InvalidInput(
             "no_features",
@@ -97,7 +99,18 @@ def count_customers(table: Table, columns: ColumnChoices) -> int:
         return len(kept_lines(StoredLog(table), columns).customers.texts)
     if columns.customer_id is None:
         return table.profile.rows
-    return table_ids(table, columns.customer_id).count()
+    return table_ids(table, columns).count()
+
+
+def counts_as_inferred(table: Table, columns: ColumnChoices) -> bool:
+    """Whether these resolved columns count the same rows and money as no choices would."""
+    parts = _PARTS[table.profile.kind]
+    inferred = _complete(table, ColumnChoices(), parts)
+    return (
+        all(getattr(columns, part) == getattr(inferred, part) for part in parts)
+        and bool(columns.hierarchy) == bool(table.having("product") or table.having("category"))
+        and set(columns.exclude).isdisjoint(table.profile.having(*_UNNAMED_PARTS))
+    )
 
 
 def _refuse_misplaced(

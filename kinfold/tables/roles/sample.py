@@ -12,7 +12,6 @@ from kinfold.tables.roles import names
 from kinfold.tables.schema import Column, ColumnType
 from kinfold.tables.values.cells import is_no_value, tally
 
-EMAIL = r"[^@\s]{1,64}@[^@\s]{3,255}"
 PHONE = r"\+[0-9 ()./-]{8,20}|\(?[0-9]{3}\)?[ .-][0-9]{3}[ .-][0-9]{4}"
 PROBE = 24  # values tried one by one before a whole column is parsed
 _STRAY_SHARE = 0.02

@@ -1,8 +1,9 @@
 """The parts that a feature table's columns play."""
 
 from kinfold.tables.roles import names
-from kinfold.tables.roles.sample import EMAIL, PHONE, ColumnSample, ranked
+from kinfold.tables.roles.sample import PHONE, ColumnSample, ranked
 from kinfold.tables.values.cells import fold
+from kinfold.tables.values.ids import EMAIL
 from kinfold.tables.values.labels import ANY_VALUE, MAX_LABELS, churned, says_left
 from kinfold.tables.values.numbers import numbers
 

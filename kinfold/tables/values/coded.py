@@ -42,6 +42,18 @@ class Coded:
             return cls(np.append(merged.codes, np.int32(BLANK))[codes], merged.texts)
         return cls(codes, texts)
 
+    def merged_by(self, keys: pl.Series) -> Self:
+        """With the texts that share a key as one, spelt as the last of them in the alphabet."""
+        if keys.n_unique() == len(keys):
+            return self
+        groups = pl.DataFrame({"key": keys, "text": self.texts})
+        merged = self.of_cells(groups.select(pl.max("text").over("key")).to_series())
+        return type(self)(np.append(merged.codes, np.int32(BLANK))[self.codes], merged.texts)
+
+    def written(self) -> pl.Series:
+        """Each cell's text."""
+        return self.texts.gather(pl.Series(self.codes).replace(BLANK, None))
+
     def counts(self) -> NDArray[np.int64]:
         """How many cells have each text."""
         return _counts(self.codes, len(self.texts))

@@ -20,6 +20,7 @@ from kinfold.cluster.purtree.trees import PurchaseTrees, find_keys, grow, name_k
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.prepare.prepared import Purchases
+from kinfold.tables.values.ids import id_keys
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def segment_log(
     weights = weigh_levels(float(settings.gamma), trees.height)
     wanted = None if n_segments == "auto" else n_segments
     size = settings.n_landmarks and max(settings.n_landmarks, 2 * (wanted or 0))
-    identities = name_keys(purchases.ids)
+    identities = name_keys(id_keys(purchases.ids))
     landmarks = choose_landmarks(trees, weights, size, seed, identities)
     counts = _candidate_counts(n_segments, landmarks)
     rng = np.random.default_rng(seed)

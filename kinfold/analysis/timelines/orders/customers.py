@@ -40,6 +40,7 @@ from kinfold.tables.prepare.prepared import Purchases
 from kinfold.tables.prepare.purchases import prepare_purchases
 from kinfold.tables.values.dates import day_number, to_date
 from kinfold.tables.values.flow import flow_start
+from kinfold.tables.values.ids import id_keys
 
 _NO_DATES = Notice(
     code="no_churn_evidence",
@@ -111,6 +112,7 @@ class Shoppers:
             self.mapped.paths if self.mapped else None,
             forecast.spend,
             flow_start(self.history.days),
+            self.purchases.prices,
         )
 
     def columns(self, forecast: Forecast) -> Columns:
@@ -193,7 +195,7 @@ def read_shoppers(inputs: Inputs, options: Options, known: Vocabulary) -> Custom
         horizon=horizon,
         suited_horizon=suited,
         activity=history.activity(as_of, horizon),
-        hashes=name_keys(purchases.ids),
+        hashes=name_keys(id_keys(purchases.ids)),
         measures=measures,
         notices=purchases.notices,
     )

@@ -19,6 +19,7 @@ from kinfold.analysis.timelines.orders.as_of import ending_on, scoring_day
 from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, read_history
 from kinfold.analysis.timelines.orders.outlook import BuyerOutlook
 from kinfold.notices import Notice
+from kinfold.tables.prepare.log_source import Numbers
 from kinfold.tables.prepare.prepared import Purchases
 from kinfold.tables.prepare.readers import PurchaseReader
 from kinfold.tables.schema import Column, ColumnChoices
@@ -39,6 +40,7 @@ class OrderScorer:
     mapped_paths: pl.DataFrame | None = None  # `paths` as the segmenter knows them, if otherwise
     spend: SpendModel | None = None
     first_day: int | None = None  # of the fitted log. Format 1 lacks it, and knows no `HABITS`
+    prices: Numbers | None = None  # of each of the `paths`, if they came from a product file
 
     @cached_property
     def catalogue(self) -> CatalogueMap | None:
@@ -48,7 +50,7 @@ class OrderScorer:
         return CatalogueMap(self.paths, self.mapped_paths)
 
     def reader(self, fitted: dict[str, Column], options: Options) -> PurchaseReader:
-        return PurchaseReader(fitted, options.columns, self.paths)
+        return PurchaseReader(fitted, options.columns, self.paths, self.prices)
 
     def score(self, rows: Purchases, options: Options, as_of: date | None) -> Scored:
         """Unless told, as of the fit's day, or of the batch's last purchase if that is later."""

@@ -34,6 +34,7 @@ from kinfold.tables.prepare.subscriptions import read_subscriptions
 from kinfold.tables.roles.names import comparable
 from kinfold.tables.roles.resolve import trait_columns
 from kinfold.tables.values.dates import to_date
+from kinfold.tables.values.ids import id_keys
 
 DEFAULT_HORIZON = 90
 _NO_LEVELS = np.empty((0, 2))
@@ -48,7 +49,7 @@ def read_subscribers(inputs: Inputs, options: Options, known: Vocabulary) -> Cus
     book = rows_known_on_the_day(
         read_subscriptions(inputs.main, options.columns, options.churn.label, names), options
     )
-    rows, billing, hashes = book.rows, book.billing, name_keys(book.rows.ids)
+    rows, billing, hashes = book.rows, book.billing, name_keys(id_keys(book.rows.ids))
     known_until = book.last_day if billing.is_prepaid else book.as_of
 
     vouched = options.columns.include

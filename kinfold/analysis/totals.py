@@ -1,0 +1,57 @@
+"""What a job counts in its main table, and what one with no options would."""
+
+from dataclasses import replace
+
+from kinfold.analysis.options import Options
+from kinfold.analysis.plan import resolve
+from kinfold.errors import InvalidInput
+from kinfold.tables.inputs import Inputs
+from kinfold.tables.prepare.products import listed_prices
+from kinfold.tables.prepare.subscriptions import every_row, usable_rows
+from kinfold.tables.prepare.totals import log_totals, subscription_totals
+from kinfold.tables.roles.resolve import count_customers, counts_as_inferred
+from kinfold.tables.schema import Totals
+from kinfold.tables.table import Table
+from kinfold.tables.values.dates import day_number
+
+
+def with_totals(table: Table) -> Table:
+    """With `profile.totals`, unless a job with no options would be refused."""
+    inputs = Inputs.of(table)
+    try:
+        totals = _count(inputs, resolve(inputs, Options()))
+    except InvalidInput:
+        totals = None
+    return replace(table, profile=table.profile.model_copy(update={"totals": totals}))
+
+
+def job_totals(inputs: Inputs, used: Options, customers: int, is_cut: bool) -> Totals:
+    """`is_cut`: rows after the job's day were left out."""
+    table = inputs.main
+    if table.profile.kind == "features":
+        return Totals(customers=customers)
+    known = table.profile.totals
+    if known and known.customers == customers and "after_as_of" not in known.left_out:
+        has_prices = listed_prices(inputs.products, used.columns) is not None
+        if not (is_cut or has_prices) and counts_as_inferred(table, used.columns):
+            return known
+    if not (is_cut or used.kind):
+        used = used.model_copy(update={"churn": used.churn.model_copy(update={"as_of": None})})
+    return _count(inputs, used)
+
+
+def _count(inputs: Inputs, options: Options) -> Totals:
+    table, columns = inputs.main, options.columns
+    until = day_number(options.churn.as_of) if options.churn.as_of else None
+    if table.profile.kind == "features":
+        return Totals(customers=count_customers(table, columns))
+    if table.profile.kind == "transactions":
+        return log_totals(table, columns, inputs.products, until)
+    rows, left_out = every_row(table, columns, options.churn.label, ())
+    usable = usable_rows(rows, left_out, columns)
+    if until is None:
+        # Only now, since it loads numba.
+        from kinfold.analysis.timelines.subscriptions.forms import rows_known_on_the_day
+
+        until = rows_known_on_the_day(usable, options).as_of
+    return subscription_totals(table, columns, rows, left_out, until)
