@@ -29,6 +29,7 @@ from .routes import (
     pages,
     report,
     results,
+    schedules,
     scores,
     series,
     syncs,
@@ -48,6 +49,7 @@ _KEYED_ROUTES = (
     webhooks,
     connections,
     syncs,
+    schedules,
 )
 
 

@@ -215,8 +215,15 @@ class Client:
         body = {"provider": provider} | settings
         return self._ask(crm.ConnectionView, "POST", "/connections", json=body)
 
+    def change_connection(self, connection_id: str, **changes: Any) -> crm.ConnectionView:
+        path = _path("connections", connection_id)
+        return self._ask(crm.ConnectionView, "PATCH", path, json=changes)
+
+    def delete_connection(self, connection_id: str) -> None:
+        self._send("DELETE", _path("connections", connection_id))
+
     def sync(self, connection_id: str, job_id: str, **options: bool) -> crm.SyncView:
-        """Write a job's assignments to a CRM, and wait until that has ended, however it ends."""
+        """Write a job's assignments to a connection, and wait for the end, however it ends."""
         body = {"connection_id": connection_id, "job_id": job_id, **options}
         sync = self._ask(crm.SyncView, "POST", "/syncs", json=body)
         while sync.finished_at is None:
@@ -225,6 +232,31 @@ class Client:
 
     def sync_failures(self, sync_id: str) -> Iterator[crm.FailedRecord]:
         return self._items(views.Page[crm.FailedRecord], _path("syncs", sync_id, "failures"), {})
+
+    def add_schedule(
+        self, connection_id: str, queries: Sequence[str], cron: str, **settings: Any
+    ) -> crm.ScheduleView:
+        """`settings` are `series`, `timezone`, `options` and `enabled`."""
+        body = {"connection_id": connection_id, "queries": queries, "cron": cron} | settings
+        return self._ask(crm.ScheduleView, "POST", "/schedules", json=body)
+
+    def schedule(self, schedule_id: str) -> crm.ScheduleView:
+        return self._ask(crm.ScheduleView, "GET", _path("schedules", schedule_id))
+
+    def schedules(self) -> Iterator[crm.ScheduleView]:
+        """Newest first."""
+        return self._items(views.Page[crm.ScheduleView], "/schedules", {})
+
+    def change_schedule(self, schedule_id: str, **changes: Any) -> crm.ScheduleView:
+        """`enabled=False` pauses it."""
+        return self._ask(crm.ScheduleView, "PATCH", _path("schedules", schedule_id), json=changes)
+
+    def run_schedule(self, schedule_id: str) -> views.JobView:
+        """Start a run now, as a job to `wait` for."""
+        return self._ask(views.JobView, "POST", _path("schedules", schedule_id, "runs"))
+
+    def delete_schedule(self, schedule_id: str) -> None:
+        self._send("DELETE", _path("schedules", schedule_id))
 
     def delete_job(self, job_id: str) -> None:
         self._send("DELETE", _path("jobs", job_id))

@@ -8,6 +8,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from kinfold.errors import Misconfigured
 
+# The table by which a database is known to be kinfold's own.
+VERSION_TABLE = "kinfold_version"
+
 
 class Settings(BaseSettings):
     """With nothing set, everything lives in `data_dir`."""
@@ -26,6 +29,8 @@ class Settings(BaseSettings):
     job_seconds: float = Field(default=3600, gt=0)
     job_memory_mb: int = Field(default=8192, gt=0)
     job_attempts: int = Field(default=3, gt=0)
+    query_seconds: float = Field(default=1800, gt=0)
+    query_mb: float = Field(default=4096, gt=0)
     lease_seconds: float = Field(default=30, gt=0)
     max_queued_jobs: int = Field(default=1000, gt=0)
     requests_per_second: float = Field(default=2000, gt=0)

@@ -34,6 +34,7 @@ class DatasetView(Profile):
     )
 
 
+MAX_RELATED = 10
 # A series is addressed by name in paths.
 SeriesName = Annotated[str, StringConstraints(max_length=100, pattern=r"^\w[\w .@+-]*$")]
 
@@ -44,6 +45,11 @@ class JobRequest(Options):
     dataset_id: Text
     products_dataset_id: Text | None = Field(
         default=None, description="A second file that holds a log's product hierarchy."
+    )
+    related_dataset_ids: list[Text] = Field(
+        default=[],
+        max_length=MAX_RELATED,
+        description="Further tables about the same customers, such as orders, logins or tickets.",
     )
     series: SeriesName | None = Field(
         default=None, description="Continue this series' latest job, keeping its segment keys."
@@ -67,6 +73,7 @@ class JobView(BaseModel):
     series: str | None
     previous_job_id: str | None = Field(description="The job of the series that this continues.")
     model_job_id: str | None = Field(description="The job whose model a scoring job applies.")
+    schedule_id: str | None = Field(default=None, description="The schedule whose run this is.")
     options: JobRequest = Field(description="What was used, inferred choices included.")
     customers: int | None
     metrics: Metrics | None

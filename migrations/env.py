@@ -2,8 +2,8 @@
 
 from alembic import context
 
+from kinfold.settings import VERSION_TABLE
 from kinfold.store import models, outgoing  # noqa: F401 (each adds its tables)
-from kinfold.store.schema import VERSION_TABLE
 
 context.configure(
     connection=context.config.attributes["connection"],

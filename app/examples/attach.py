@@ -10,6 +10,7 @@ _BY_SCHEMA = analysis.BY_SCHEMA | crm.BY_SCHEMA
 # Answers that differ from their schema's usual example, by operation and status.
 _BY_ANSWER: dict[tuple[str, str], Any] = {
     ("submit_job", "202"): analysis.QUEUED_JOB,
+    ("run_schedule", "202"): analysis.QUEUED_JOB | {"schedule_id": crm.IDS["schedule_id"]},
     ("cancel_job", "200"): analysis.CANCELED_JOB,
     ("score_with_job", "202"): analysis.SCORING_JOB,
     ("score_with_series", "202"): analysis.SCORING_JOB,

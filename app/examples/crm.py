@@ -1,4 +1,4 @@
-"""Examples for webhooks, connections, syncs and the feed, by the name of their schema.
+"""Examples for webhooks, connections, syncs, schedules and the feed, by the name of their schema.
 
 Their addresses are loopback, so that sending one as it stands reaches nobody.
 """
@@ -10,6 +10,7 @@ IDS = {
     "delivery_id": "delivery_c84f2a6b1e3d4970b5a8d62e",
     "connection_id": "connection_71b9d0e4f6a24c83905e3b7d",
     "sync_id": "sync_e3a57f08c2b14d96a41c8f65",
+    "schedule_id": "schedule_9c41f7a2d0e35b68c17e4a05",
 }
 
 _SUBSCRIPTION: Example = {
@@ -61,6 +62,15 @@ QUEUED_SYNC = _SYNC_REQUEST | {
 _ENDED_SYNC = QUEUED_SYNC | {"next_attempt_at": None, "finished_at": LATER}
 CANCELED_SYNC = _ENDED_SYNC | {"status": "canceled"}
 
+_SCHEDULE: Example = {
+    "connection_id": IDS["connection_id"],
+    "queries": ["SELECT * FROM subscriptions", "SELECT customer_id, day FROM logins"],
+    "cron": "0 6 1 * *",
+    "timezone": "Europe/Berlin",
+    "series": "monthly",
+    "options": {"n_segments": 6},
+}
+
 BY_SCHEMA: dict[str, Example] = {
     "WebhookRequest": _SUBSCRIPTION,
     "WebhookChange": {"timeout_seconds": 15},
@@ -81,6 +91,16 @@ BY_SCHEMA: dict[str, Example] = {
     },
     "SyncRequest": _SYNC_REQUEST,
     "SyncView": _ENDED_SYNC | {"status": "succeeded", "succeeded": 4999, "failed": 1},
+    "ScheduleRequest": _SCHEDULE,
+    "ScheduleChange": {"enabled": False},
+    "ScheduleView": _SCHEDULE
+    | {
+        "id": IDS["schedule_id"],
+        "enabled": True,
+        "next_run_at": LATER,
+        "last_job_id": JOB_ID,
+        "created_at": NOW,
+    },
     "FailedRecord": {
         "customer_id": CUSTOMER_ID,
         "code": "record_not_found",

@@ -15,7 +15,7 @@ router = APIRouter(prefix="/v1/connections", tags=["CRM"])
 
 @router.post("", status_code=201, responses=documented(409))
 def create_connection(tenant: Writer, request: ConnectionRequest, once: Once) -> ConnectionView:
-    """Store a HubSpot or Salesforce account. A sync with `dry_run` tries it out."""
+    """Store a HubSpot or Salesforce account, or a database. A sync with `dry_run` tries it out."""
     return connections.create(tenant, request, once)
 
 
@@ -39,7 +39,7 @@ def change_connection(
     return connections.change(tenant, connection_id, change)
 
 
-@router.delete("/{connection_id}", status_code=204)
+@router.delete("/{connection_id}", status_code=204, responses=documented(409))
 def delete_connection(tenant: Writer, connection_id: Id) -> None:
-    """Remove the credentials and the syncs. What was written stays in the CRM."""
+    """Remove the credentials and the syncs. What was written stays where it is."""
     connections.delete(tenant, connection_id)

@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1/syncs", tags=["CRM"])
 
 @router.post("", status_code=202, dependencies=[NO_QUERY], responses=documented(409))
 def start_sync(tenant: Writer, request: SyncRequest, once: Once, response: Response) -> SyncView:
-    """Write a job's assignments to a CRM: only what has changed, and only to existing records."""
+    """Write a job's assignments to a CRM (what has changed) or to a database's table (all)."""
     sync = syncs.start(tenant, request, once)
     response.headers["Location"] = f"/v1/syncs/{sync.id}"
     return sync

@@ -19,7 +19,7 @@ class AddressRefused(InvalidInput):
     def __init__(self, reason: str) -> None:
         super().__init__(
             "address_refused",
-            f"{reason} Use a public HTTPS address, or have the operator add the host to "
+            f"{reason} Use a public address with TLS, or have the operator add the host to "
             "KINFOLD_ALLOWED_HOSTS.",
         )
 
@@ -79,6 +79,11 @@ def check_url(text: str, allowed_hosts: Set[str]) -> httpx.URL:
     if not is_public(literal) if literal else "." not in host or host.endswith(_LOCAL_SUFFIXES):
         raise AddressRefused(f"{url.host} is not public.")
     return url
+
+
+def resolve(url: httpx.URL) -> list[str]:
+    found = socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(place[0]) for *_, place in found))
 
 
 def check_resolved(url: httpx.URL, addresses: list[str], allowed_hosts: Set[str]) -> None:

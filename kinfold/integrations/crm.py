@@ -3,15 +3,15 @@
 import re
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Set
+from collections.abc import AsyncIterator, Iterable, Mapping, Set
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, ClassVar, Self
 
 import anyio
 
-from kinfold.errors import KinfoldError
+from kinfold.errors import InvalidInput, KinfoldError
 from kinfold.integrations import addresses
-from kinfold.integrations.connector import Connector, InvalidConnection, Rejection
+from kinfold.integrations.connector import Connector, InvalidConnection, Rejection, Values
 from kinfold.integrations.outbound import Answer, Outbound
 from kinfold.integrations.retries import TryLater
 from kinfold.integrations.views import Credentials, Target
@@ -22,11 +22,6 @@ _CALL_SECONDS = 120
 _SHORT_GAPS = (0.5, 1, 2, 4, 8)
 _LOCKED, _LOCKED_SECONDS = 423, 2
 _PASSING = (408, _LOCKED, 429, 477)
-
-
-def quoted(message: object) -> str:
-    """The CRM's own words, fit to be stored."""
-    return "".join(it if it.isprintable() else " " for it in str(message)[:500])
 
 
 def match(
@@ -46,8 +41,9 @@ def match(
 
 
 class Crm(Connector):
-    """An account behind an HTTP API that takes a bearer token."""
+    """An account behind an HTTP API that takes a bearer token. An instance serves a sync's turn."""
 
+    batch_size: ClassVar[int]
     api_version_form: ClassVar[re.Pattern[str]]
 
     def __init__(self, target: Target, credentials: Credentials, outbound: Outbound) -> None:
@@ -58,7 +54,14 @@ class Crm(Connector):
         self._next_call = 0.0
 
     @classmethod
-    def with_address(cls, settings: dict[str, Any], allowed_hosts: Set[str]) -> dict[str, Any]:
+    def with_address(
+        cls, settings: dict[str, Any], credentials: Credentials, allowed_hosts: Set[str]
+    ) -> dict[str, Any]:
+        if "match_on" not in settings:
+            raise InvalidInput(
+                "invalid_request",
+                "`match_on` is required: the CRM field that holds `customer_id`, or `id`.",
+            )
         url = settings["base_url"]
         addresses.check_url(url, allowed_hosts)
         if {"?", "#"} & set(url):
@@ -67,8 +70,14 @@ class Crm(Connector):
 
     @classmethod
     def check_target(cls, target: Target) -> None:
-        super().check_target(target)
-        if not cls.api_version_form.fullmatch(target.api_version):
+        names = [name.lower() for name in (target.match_on, *target.fields.values())]
+        if len(set(names)) < len(names):
+            raise InvalidConnection(
+                "Give each of `fields` a CRM field of its own, other than `match_on`."
+            )
+        if "." in target.object_type:
+            raise InvalidConnection("A CRM's `object_type` has no dot.")
+        if not cls.api_version_form.fullmatch(target.api_version or ""):
             usual = cls.defaults["api_version"]
             raise InvalidConnection(f"This provider's `api_version` looks like {usual}.")
         if target.create_missing and not cls.can_create(target):
@@ -88,6 +97,22 @@ class Crm(Connector):
     ) -> AsyncIterator[Self]:
         async with aclosing(Outbound(allowed_hosts, _CALL_SECONDS)) as outbound:
             yield cls(target, credentials, outbound)
+
+    @abstractmethod
+    async def prepare(self, *, dry_run: bool) -> None:
+        """Refuse a mapping that cannot work, before any record is touched."""
+
+    @abstractmethod
+    async def find(self, customers: list[str]) -> dict[str, str | Rejection]:
+        """The record id of each customer who has a record."""
+
+    @abstractmethod
+    async def update(self, records: Mapping[str, Values]) -> dict[str, Rejection]:
+        """Write by record id, and return the failures."""
+
+    @abstractmethod
+    async def create(self, customers: Mapping[str, Values]) -> dict[str, Rejection]:
+        """Upsert by customer id, so that a repeat makes no duplicate. Returns the failures."""
 
     @abstractmethod
     def token_path(self) -> str: ...
@@ -146,6 +171,7 @@ class Crm(Connector):
         gaps = iter(_SHORT_GAPS)
         while True:
             await anyio.sleep_until(self._next_call)
+            assert self.target.requests_per_second, "every CRM has a default"
             self._next_call = anyio.current_time() + 1 / self.target.requests_per_second
             answer = await self._outbound.send(method, self.target.base_url + path, **parts)
             asked = max(answer.retry_after, _LOCKED_SECONDS if answer.status == _LOCKED else 0)

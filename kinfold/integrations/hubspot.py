@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from kinfold.integrations.connector import NUMBERS, Rejection, Values
-from kinfold.integrations.crm import Crm, match, quoted
+from kinfold.integrations.connector import NUMBERS, Rejection, Values, quoted
+from kinfold.integrations.crm import Crm, match
 from kinfold.integrations.outbound import Answer
 from kinfold.integrations.views import Target
 

@@ -35,12 +35,9 @@ def _tls() -> ssl.SSLContext:
 
 async def _resolve(url: httpx.URL) -> list[str]:
     # A limiter of its own, so that slow name servers cannot take the threads of other work.
-    found = await to_thread.run_sync(
-        lambda: socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM),
-        abandon_on_cancel=True,
-        limiter=anyio.CapacityLimiter(1),
+    return await to_thread.run_sync(
+        addresses.resolve, url, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
     )
-    return list(dict.fromkeys(str(place[0]) for *_, place in found))
 
 
 async def _document(response: httpx.Response) -> Any:

@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 import anyio
 
-from kinfold.integrations.connector import NUMBERS, InvalidConnection, Rejection, Values
-from kinfold.integrations.crm import Crm, match, quoted
+from kinfold.integrations.connector import NUMBERS, InvalidConnection, Rejection, Values, quoted
+from kinfold.integrations.crm import Crm, match
 from kinfold.integrations.outbound import Answer
+from kinfold.integrations.views import Credentials
 
 _RECORD_ID = re.compile(r"[A-Za-z0-9]{15}([A-Za-z0-9]{3})?")
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
@@ -65,12 +66,14 @@ class Salesforce(Crm):
     _described: dict[str, dict[str, Any]]
 
     @classmethod
-    def with_address(cls, settings: dict[str, Any], allowed_hosts: Set[str]) -> dict[str, Any]:
+    def with_address(
+        cls, settings: dict[str, Any], credentials: Credentials, allowed_hosts: Set[str]
+    ) -> dict[str, Any]:
         if "base_url" not in settings:
             raise InvalidConnection(
                 "Give `base_url`, the org's address: https://NAME.my.salesforce.com."
             )
-        return super().with_address(settings, allowed_hosts)
+        return super().with_address(settings, credentials, allowed_hosts)
 
     @property
     def _root(self) -> str:

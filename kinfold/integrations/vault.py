@@ -17,6 +17,11 @@ def seal(secret_key: str, secret: str) -> str:
     return _cipher(secret_key).encrypt(secret.encode()).decode()
 
 
+def fingerprint(secret_key: str, secret: str) -> str:
+    """A digest against which a guess cannot be tested without the key."""
+    return hmac.digest(secret_key.encode(), f"fingerprint {secret}".encode(), "sha256").hex()
+
+
 def unseal(secret_key: str, sealed: str) -> str:
     try:
         return _cipher(secret_key).decrypt(sealed).decode()

@@ -1,16 +1,17 @@
-"""The API's documents for webhooks, CRM connections, syncs and the feed."""
+"""The API's documents for webhooks, connections, syncs, schedules and the feed."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field, StringConstraints
 
 from kinfold.analysis.assignments import Use, names_of
-from kinfold.tables.schema import Strict
-from kinfold.views import AssignmentView, Failure, SeriesName, Text, WorkStatus
+from kinfold.analysis.options import Options
+from kinfold.tables.schema import MAY_GROW, Strict
+from kinfold.views import MAX_RELATED, AssignmentView, Failure, SeriesName, Text, WorkStatus
 
 EventType = Literal["job.succeeded", "job.failed", "sync.succeeded", "sync.failed"]
-Provider = Literal["hubspot", "salesforce"]
+Provider = Literal["hubspot", "salesforce", "sql"]
 if TYPE_CHECKING:
     SyncedValue = str
 else:
@@ -20,11 +21,14 @@ Url = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, p
 Secret = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]{1,4000}$")]
 # These go into paths and queries.
 CrmName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")]
+ObjectType = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,126}$")]
 ApiVersion = Annotated[str, StringConstraints(pattern=r"^([0-9]{4}-[0-9]{2}|v[0-9]{2,3}\.0)$")]
 Events = Annotated[list[EventType], Field(min_length=1, max_length=len(get_args(EventType)))]
 Timeout = Annotated[float, Field(ge=1, le=30, description="For a whole attempt.")]
 Fields = Annotated[dict[SyncedValue, CrmName], Field(min_length=1)]
 Pace = Annotated[float, Field(ge=0.1, le=1000)]
+Query = Annotated[str, StringConstraints(min_length=1, max_length=50_000, pattern=r"^[^\x00]*$")]
+Queries = Annotated[list[Query], Field(min_length=1, max_length=1 + MAX_RELATED)]
 
 
 class WebhookRequest(Strict):
@@ -80,8 +84,12 @@ class DeliveryView(BaseModel):
 
 
 class Credentials(Strict):
-    """HubSpot: `access_token`, or the other three. Salesforce: the client's id and secret."""
+    """HubSpot: `access_token`, or the client's id and secret with `refresh_token`.
 
+    Salesforce: the client's id and secret. A database: `url`.
+    """
+
+    url: Url | None = Field(default=None, repr=False)
     access_token: Secret | None = Field(default=None, repr=False)
     client_id: Secret | None = Field(default=None, repr=False)
     client_secret: Secret | None = Field(default=None, repr=False)
@@ -107,11 +115,15 @@ class ConnectionRequest(_Tuning):
 
     provider: Provider
     credentials: Credentials
-    match_on: CrmName = Field(
-        description="The CRM field that holds `customer_id`; `id` for the CRM's own record id."
+    match_on: CrmName | None = Field(
+        default=None,
+        description="Required for a CRM: its field that holds `customer_id`, or `id` for its own "
+        "record id.",
     )
     base_url: Url | None = Field(default=None, description="Salesforce: the org's My Domain.")
-    object_type: CrmName | None = None
+    object_type: ObjectType | None = Field(
+        default=None, description="The CRM's kind of record, or the table that syncs write."
+    )
 
 
 class ConnectionChange(_Tuning):
@@ -123,15 +135,15 @@ class ConnectionChange(_Tuning):
 class Target(BaseModel):
     """Which records of which account are written, and how."""
 
-    provider: Provider
+    provider: Annotated[Provider, MAY_GROW]
     base_url: str
     object_type: str
     match_on: str
     fields: dict[SyncedValue, str]
     series: list[str] = []
     create_missing: bool = False
-    api_version: str
-    requests_per_second: float
+    api_version: str | None = None
+    requests_per_second: float | None = None
 
     @property
     def by_record_id(self) -> bool:
@@ -175,6 +187,42 @@ class FailedRecord(BaseModel):
     customer_id: str
     code: str
     detail: str
+
+
+class ScheduleRequest(Strict):
+    connection_id: Text = Field(description="A connection whose provider is `sql`.")
+    queries: Queries = Field(description="The first is the job's dataset; the others are related.")
+    cron: Text = Field(description="Minute, hour, day of the month, month and day of the week.")
+    timezone: Text = Field(default="UTC", description="Such as `Europe/Berlin`.")
+    series: SeriesName | None = Field(default=None, description="The series that runs continue.")
+    options: Options = Field(default=Options(), description="Those of each run's job.")
+    enabled: bool = Field(default=True, description="If false, it runs only when asked to.")
+
+
+class ScheduleChange(Strict):
+    """What is left out stays as it is. `options` are replaced as a whole."""
+
+    connection_id: Text | None = None
+    queries: Queries | None = None
+    cron: Text | None = None
+    timezone: Text | None = None
+    series: SeriesName | None = None
+    options: Options | None = None
+    enabled: bool | None = None
+
+
+class ScheduleView(BaseModel):
+    id: str
+    connection_id: str
+    queries: list[str]
+    cron: str
+    timezone: str
+    series: str | None
+    options: dict[str, Any] = Field(description="As they were given.")
+    enabled: bool
+    next_run_at: datetime | None = Field(description="Null while it is not enabled.")
+    last_job_id: str | None = Field(description="The job of the latest run.")
+    created_at: datetime
 
 
 class Changes(BaseModel):

@@ -1,7 +1,9 @@
 """Removing one customer from everything that a tenant has stored."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import ColumnElement
 
 from kinfold.analysis.totals import with_totals
 from kinfold.queue.broker import ANALYSIS
@@ -14,7 +16,7 @@ from kinfold.service.jobs.models import load_model, stage_model
 from kinfold.store import synced
 from kinfold.store.models import Assignment, Dataset, Job
 from kinfold.store.outgoing import Sync
-from kinfold.store.scope import Scope
+from kinfold.store.scope import Addressed, Scope
 from kinfold.tables.erasing import without_customer
 from kinfold.views import Erased
 
@@ -25,17 +27,11 @@ def erase(tenant: Tenant, customer_id: str) -> Erased:
     Safe to repeat: a call that failed halfway is finished by the next.
     """
     erased = Erased()
-    with tenant.reading() as scope:
-        dataset_ids = [dataset.id for dataset in scope.all(Dataset)]
-    erased.datasets = sum(_from_dataset(tenant, id, customer_id) for id in dataset_ids)
-
-    after = 0
-    while True:
-        with tenant.reading() as scope:
-            job = scope.first(Job, Job.pk > after, Job.status == "succeeded", by=Job.pk)
-        if job is None:
-            break
-        after = job.pk
+    with tenant.writing() as scope:
+        _restart(scope, scope.all(Job, Job.source.is_not(None), Job.status == "running"))
+    for dataset in _oldest_first(tenant, Dataset):
+        erased.datasets += _from_dataset(tenant, dataset.id, customer_id)
+    for job in _oldest_first(tenant, Job, Job.status == "succeeded"):
         # Without an id column, customer "7" is only the seventh row of some file.
         if job.options["columns"]["customer_id"] is not None:
             erased.models += _from_model(tenant, job.id, customer_id)
@@ -46,6 +42,20 @@ def erase(tenant: Tenant, customer_id: str) -> Erased:
     storage.purge(tenant.backend)
     tenant.backend.queue.wake(ANALYSIS)
     return erased
+
+
+def _oldest_first(
+    tenant: Tenant, model: type[Addressed], *conditions: ColumnElement[bool]
+) -> Iterator[Addressed]:
+    """Those that are made meanwhile too, since they may be made from one not yet cleaned."""
+    after = 0
+    while True:
+        with tenant.reading() as scope:
+            row = scope.first(model, model.pk > after, *conditions, by=model.pk)
+        if row is None:
+            return
+        after = row.pk
+        yield row
 
 
 def _restart(scope: Scope, readers: Iterable[Job]) -> None:

@@ -17,6 +17,7 @@ from kinfold.service.backend import Backend, Tenant
 from kinfold.service.datasets import service as datasets
 from kinfold.service.jobs import scheduling
 from kinfold.service.jobs import service as jobs
+from kinfold.service.schedules import service as schedules
 from kinfold.store.base import now
 from kinfold.store.database import clock
 from kinfold.store.models import Dataset, Heartbeat, Job
@@ -46,6 +47,7 @@ class Sweeper:
         )
         # On a thread of their own, since they can take longer than a heartbeat lasts.
         slow = (
+            lambda: schedules.start_due_runs(backend),
             lambda: expire(backend),
             lambda: storage.remove_loose(backend),
             lambda: backend.db.scrub(patience=0),

@@ -46,6 +46,7 @@ class Base(DeclarativeBase):
         WorkStatus: Text,
         Document: JSON(none_as_null=True),
         list[Document]: JSON(none_as_null=True),
+        list[str]: JSON,
     }
 
 
@@ -72,7 +73,11 @@ class Resource(Owned):
     request_digest: Mapped[str | None]
 
     def __init__(self, **columns: Any) -> None:
-        super().__init__(id=f"{self.noun}_{secrets.token_hex(12)}", **columns)
+        super().__init__(**{"id": self.new_id()} | columns)
+
+    @classmethod
+    def new_id(cls) -> str:
+        return f"{cls.noun}_{secrets.token_hex(12)}"
 
     @declared_attr.directive
     @classmethod

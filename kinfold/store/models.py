@@ -37,6 +37,8 @@ class Dataset(Resource):
     name: Mapped[str | None]
     profile: Mapped[Document]
     blob: Mapped[str]
+    overrides: Mapped[Document] = mapped_column(default=dict)  # those that an append inherits
+    schedule_id: Mapped[str | None]
 
 
 class SeriesRow(Owned):
@@ -53,17 +55,21 @@ class SeriesRow(Owned):
 class Job(Work):
     __tablename__ = "jobs"
     noun = "job"
-    indexes = (("series_pk", "pk"), ("tenant_pk", "started_at"))
+    indexes = (("series_pk", "pk"), ("tenant_pk", "started_at"), ("schedule_id", "status"))
 
     kind: Mapped[JobKind] = mapped_column(Text)
     # Plain ids, not foreign keys: results outlive the upload and the jobs that they came from.
     dataset_id: Mapped[str]
     products_dataset_id: Mapped[str | None]
+    related_dataset_ids: Mapped[list[str]] = mapped_column(default=list)
+    schedule_id: Mapped[str | None]
     model_job_id: Mapped[str | None]
     previous_job_id: Mapped[str | None]
     series_pk: Mapped[int | None] = mapped_column(ForeignKey("series.pk"))
     series: Mapped[SeriesRow | None] = relationship(lazy="joined")
 
+    # A run's connection and queries, until it has stored their rows as its datasets.
+    source: Mapped[Document | None]
     requested: Mapped[Document]
     options: Mapped[Document]
     stage: Mapped[str | None]
@@ -81,14 +87,14 @@ class Job(Work):
     @property
     def inputs(self) -> list[tuple[TableRole, str]]:
         """The role and id of each dataset that the job reads."""
-        return input_ids(self.dataset_id, self.products_dataset_id)
+        return input_ids(self.dataset_id, self.related_dataset_ids, self.products_dataset_id)
 
 
-def input_ids(dataset_id: str, products_dataset_id: str | None) -> list[tuple[TableRole, str]]:
-    named: list[tuple[TableRole, str | None]] = [
-        ("main", dataset_id),
-        ("products", products_dataset_id),
-    ]
+def input_ids(
+    main: str, related: list[str], products: str | None = None
+) -> list[tuple[TableRole, str]]:
+    named: list[tuple[TableRole, str | None]] = [("main", main), ("products", products)]
+    named += [("related", id) for id in related]
     return [(role, id) for role, id in named if id]
 
 

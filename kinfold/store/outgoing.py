@@ -1,9 +1,9 @@
-"""The tables of webhooks and CRM syncs. Rows go when what they are about is deleted."""
+"""The tables of webhooks, syncs and schedules. Rows go when what they are about is deleted."""
 
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text
+from sqlalchemy import BigInteger, ForeignKey, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from kinfold.store.base import Document, Owned, Resource, Work
@@ -20,7 +20,7 @@ class Webhook(Resource):
     noun = "webhook"
 
     url: Mapped[str]
-    events: Mapped[list[str]] = mapped_column(JSON)
+    events: Mapped[list[str]]
     timeout_seconds: Mapped[float]
     enabled: Mapped[bool] = mapped_column(default=True)
     sealed_secret: Mapped[str]
@@ -51,6 +51,24 @@ class Connection(Resource):
     sealed_credentials: Mapped[str]
     # The newest job that was synced and then deleted, together with the list of whom it wrote.
     deleted_job_pk: Mapped[int] = mapped_column(default=0)
+    # For a database, the job whose rows its table was last given.
+    table_job_pk: Mapped[int] = mapped_column(default=0)
+
+
+class Schedule(Resource):
+    __tablename__ = "schedules"
+    noun = "schedule"
+
+    connection_id: Mapped[str]
+    queries: Mapped[list[str]]
+    cron: Mapped[str]
+    timezone: Mapped[str]
+    series: Mapped[str | None]
+    options: Mapped[Document]
+    enabled: Mapped[bool]
+    # By the database's clock; null while it is not enabled.
+    due: Mapped[float | None] = mapped_column(index=True)
+    last_job_id: Mapped[str | None]
 
 
 class Sync(Work):

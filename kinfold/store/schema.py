@@ -10,9 +10,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
 from kinfold.errors import Misconfigured
+from kinfold.settings import VERSION_TABLE
 from kinfold.store.database import Database
 
-VERSION_TABLE = "kinfold_version"
 _MIGRATION_LOCK = int.from_bytes(b"kinfold")
 
 

@@ -13,7 +13,7 @@ from kinfold.analysis import listing
 from kinfold.analysis.assignments import FIELDS, STORED, Use, names_of
 from kinfold.analysis.saved.codecs import Keyed, OneOf, Struct, Tuple
 from kinfold.analysis.saved.format import MODEL
-from kinfold.integrations.providers import PROVIDERS
+from kinfold.integrations.providers import CRMS
 from kinfold.integrations.views import SyncedValue
 from tests.installation import installation
 
@@ -69,11 +69,11 @@ def test_the_migrations_make_the_declared_columns(tmp_path):
     assert made == {it.name: (it.nullable, it.dtype.is_float()) for it in STORED}
 
 
-@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("provider", CRMS)
 def test_a_sync_may_write_the_declared_values(provider):
     assert get_args(SyncedValue) == names_of(Use.SYNCED)
     released = ["segment", "segment_name", "verdict", "churn_risk", "previous_segment"]
-    assert list(PROVIDERS[provider].defaults["fields"]) == released
+    assert list(CRMS[provider].defaults["fields"]) == released
 
 
 def test_no_class_name_means_two_things():

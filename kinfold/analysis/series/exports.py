@@ -28,7 +28,7 @@ from kinfold.tables.values.dates import day_number, to_date
 from kinfold.tables.values.flow import flow_end
 from kinfold.tables.values.typed import load
 
-_MOST_EXPORTS = 13
+MOST_EXPORTS = 13
 _FOLLOWED = 100_000
 _LEAST_GAP = 7  # days; an export that comes sooner replaces the one before
 _NO_DAYS = Notice(
@@ -69,7 +69,7 @@ def with_earlier_exports(
     rows = name_keys(customers.ids) <= most
     features = customers.rows.features.filter(rows)
     today = _Upload(options.churn.as_of, made_on, customers.ids.filter(rows), features)
-    earlier = list(islice(_earlier_uploads(runs, table, features.schema, most), _MOST_EXPORTS))
+    earlier = list(islice(_earlier_uploads(runs, table, features.schema, most), MOST_EXPORTS))
     exports = _dated(today, earlier, encoder)
     if len(exports) < 2:
         has_leavers = any(not np.isin(it.hashes, today.hashes).all() for it in earlier[:1])

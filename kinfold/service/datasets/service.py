@@ -73,8 +73,8 @@ def open_inputs(tenant: Tenant, ids: list[tuple[TableRole, str]], scratch: Path)
 
 def jobs_reading(scope: Scope, id: str) -> list[Job]:
     """The unfinished jobs that need this dataset."""
-    uses_it = (Job.dataset_id == id) | (Job.products_dataset_id == id)
-    return scope.all(Job, uses_it, Job.status.in_(UNFINISHED))
+    unfinished = scope.all(Job, Job.status.in_(UNFINISHED))
+    return [job for job in unfinished if any(id == own for _, own in job.inputs)]
 
 
 def delete(tenant: Tenant, id: str) -> None:

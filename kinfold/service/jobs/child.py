@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from kinfold import logs
-from kinfold.errors import KinfoldError
+from kinfold.errors import KinfoldError, Unavailable
 from kinfold.service import faults
 from kinfold.service.backend import Backend
 from kinfold.settings import load_settings
@@ -30,7 +30,8 @@ def _listen(orders: SimpleQueue[Lease[Job]]) -> None:
 
 def _ending(error: BaseException) -> dict[str, Any]:
     if isinstance(error, KinfoldError):
-        return {"outcome": "fail", "error": error.as_dict(), "idle": True}
+        outcome = "retry" if isinstance(error, Unavailable) else "fail"
+        return {"outcome": outcome, "error": error.as_dict(), "idle": True}
     log.error("job raised", exc_info=error)
     if passing := faults.unavailable(error):
         return {"outcome": "retry", "error": passing.as_dict(), "idle": True}

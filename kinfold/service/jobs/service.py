@@ -19,16 +19,19 @@ from kinfold.store.models import Dataset, Job, SeriesRow, input_ids
 from kinfold.store.scope import Idempotency, Scope
 from kinfold.views import JobRequest, JobView, Page, Text, WorkStatus
 
+_INPUTS = {"dataset_id", "products_dataset_id", "related_dataset_ids"}
+
 
 class JobFilter(Paging):
     status: WorkStatus | None = None
     series: Text | None = None
     dataset_id: Text | None = None
+    schedule_id: Text | None = None
 
 
 def view(job: Job) -> JobView:
     series = job.series.name if job.series else None
-    inputs = {"dataset_id": job.dataset_id, "products_dataset_id": job.products_dataset_id}
+    inputs = {name: getattr(job, name) for name in _INPUTS}
     derived = {
         "series": series,
         "options": job.options | inputs | {"series": series},
@@ -46,10 +49,15 @@ def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> Job
             return view(earlier)
         previous = None
         if series := scope.first(SeriesRow, SeriesRow.name == request.series):
-            previous = scope.session.scalar(newest_in(scope, series.pk, "succeeded", *UNFINISHED))
+            newest = newest_in(scope, series.pk, "succeeded", *UNFINISHED)
+            # A schedule's run has inferred none of its options until it ends.
+            is_planned = Job.schedule_id.is_(None) | (Job.status == "succeeded")
+            previous = scope.session.scalar(newest.where(is_planned))
 
     with tenant.backend.scratch() as scratch:
-        ids = input_ids(request.dataset_id, request.products_dataset_id)
+        ids = input_ids(
+            request.dataset_id, request.related_dataset_ids, request.products_dataset_id
+        )
         inputs, asked = datasets.open_inputs(tenant, ids, scratch), Options.model_validate(chosen)
         if previous:
             options = plan_next(inputs, asked, Options(**previous.options))
@@ -62,8 +70,7 @@ def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> Job
         once,
         request.series,
         kind="segmentation",
-        dataset_id=request.dataset_id,
-        products_dataset_id=request.products_dataset_id,
+        **request.model_dump(include=_INPUTS),
         requested=chosen,
         options=options.model_dump(mode="json"),
     )
@@ -90,10 +97,8 @@ def enqueue(
             scope.get(Dataset, id)
         if job.model_job_id:
             scope.get(Job, job.model_job_id)
-        _check_quota(scope, tenant.backend.settings.max_queued_jobs)
-        if series_name:
-            series = scope.first(SeriesRow, SeriesRow.name == series_name)
-            job.series = series or scope.add(SeriesRow(name=series_name))
+        check_quota(scope, tenant.backend.settings.max_queued_jobs)
+        job.series = series_named(scope, series_name)
         return job
 
     with tenant.writing() as scope:
@@ -102,7 +107,14 @@ def enqueue(
     return accepted
 
 
-def _check_quota(scope: Scope, most: int) -> None:
+def series_named(scope: Scope, name: str | None) -> SeriesRow | None:
+    """Its first job creates it."""
+    if not name:
+        return None
+    return scope.first(SeriesRow, SeriesRow.name == name) or scope.add(SeriesRow(name=name))
+
+
+def check_quota(scope: Scope, most: int) -> None:
     if scope.count(Job, Job.status == "queued") >= most:
         raise OverQuota(
             "too_many_queued_jobs",
@@ -140,6 +152,7 @@ def page(tenant: Tenant, wanted: JobFilter) -> Page[JobView]:
             (wanted.status, Job.status == wanted.status),
             (wanted.series, Job.series.has(SeriesRow.name == wanted.series)),
             (wanted.dataset_id, Job.dataset_id == wanted.dataset_id),
+            (wanted.schedule_id, Job.schedule_id == wanted.schedule_id),
         )
         if given
     ]

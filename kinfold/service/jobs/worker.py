@@ -21,6 +21,7 @@ from kinfold.service.jobs import scheduling
 from kinfold.service.jobs import service as jobs
 from kinfold.service.jobs.models import load_model, stage_model
 from kinfold.service.results.segments import edited_names, overview_of
+from kinfold.service.schedules.tables import store_tables
 from kinfold.store import assignments
 from kinfold.store.leases import Lease
 from kinfold.store.models import Dataset, Job
@@ -43,6 +44,8 @@ def run(backend: Backend, lease: Lease[Job], progress: Progress) -> None:
     if job is None:
         return
     tenant = Tenant(backend, job.tenant_pk)
+    if job.source and not store_tables(tenant, job, progress):
+        return
     with backend.scratch() as scratch:
         compute = _score if job.kind == "scoring" else _segment
         outcome = compute(

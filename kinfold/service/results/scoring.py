@@ -124,6 +124,7 @@ def submit(
         None,
         kind="scoring",
         dataset_id=dataset_id,
+        related_dataset_ids=[],
         model_job_id=job_id,
         requested={"churn": {"as_of": as_of.isoformat()}} if as_of else {},
         options=options.model_dump(mode="json"),

@@ -1,1 +1,1 @@
-"""Writing results into a CRM."""
+"""Writing results into a CRM or a database."""

@@ -8,8 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import insert
+import polars as pl
+from sqlalchemy import func, insert
 
+from kinfold.analysis import listing
 from kinfold.errors import KinfoldError, Unavailable
 from kinfold.integrations.connector import Rejection, Values
 from kinfold.integrations.retries import TryLater
@@ -143,6 +145,30 @@ class SyncLedger:
             sync.failed += len(failures)
             sync.unchanged += len(step.unchanged)
             sync.position, sync.setbacks, sync.error = step.last_position, 0, None
+
+    def refuse_older(self) -> None:
+        """A table is written whole, so one job's number tells what it holds."""
+        if self.sync.connection.table_job_pk > self.sync.job_pk and not self.sync.overwrite_newer:
+            raise KinfoldError(_SUPERSEDED.code, _SUPERSEDED.detail)
+
+    def all_rows(self) -> Iterator[pl.DataFrame]:
+        with self.tenant.reading() as scope:
+            job = scope.get(Job, self.sync.job_id)
+            overview = segments.overview_of(job)
+            for rows in stored.batches(scope, job):
+                yield listing.labelled(rows, overview)
+
+    def claim_table(self) -> None:
+        """Just before the commit. Had the job been deleted meanwhile, rows would be missing."""
+        with self._holding() as (_, sync):
+            sync.connection.table_job_pk = sync.job_pk
+
+    def finish_table(self) -> None:
+        with self._holding() as (scope, sync):
+            rows = scope.select(Assignment, Assignment.job_pk == sync.job_pk)
+            counting = rows.with_only_columns(func.count(Assignment.position))
+            sync.total = sync.succeeded = scope.session.scalars(counting).one()
+            _end(scope, sync, None)
 
     def finish(self) -> None:
         with self._holding() as (scope, sync):

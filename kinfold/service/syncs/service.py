@@ -33,7 +33,7 @@ def _build(scope: Scope, request: SyncRequest, most_queued: int) -> Sync:
     if job.options["columns"]["customer_id"] is None:
         raise InvalidInput(
             "sync_needs_ids",
-            "This job's customer ids are row numbers, which match nobody in a CRM. Run it again "
+            "This job's customer ids are row numbers, which match nobody elsewhere. Run it again "
             "on a file with an id column, or name that column in `columns.customer_id`.",
         )
     if scope.count(Sync, Sync.status == "queued") >= most_queued:

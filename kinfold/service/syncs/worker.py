@@ -9,13 +9,15 @@ from sqlalchemy import Select, exists
 from sqlalchemy.orm import aliased
 
 from kinfold.errors import KinfoldError
-from kinfold.integrations import vault
-from kinfold.integrations.connector import Connector, Rejection
-from kinfold.integrations.providers import PROVIDERS
-from kinfold.integrations.views import Credentials, Target
+from kinfold.integrations.connector import Rejection
+from kinfold.integrations.crm import Crm
+from kinfold.integrations.providers import CRMS
+from kinfold.integrations.views import Target
 from kinfold.service import faults, outbox
 from kinfold.service.backend import Backend, Tenant
+from kinfold.service.connections import service as connections
 from kinfold.service.syncs.ledger import Displaced, Step, SyncLedger
+from kinfold.service.syncs.table import write_table
 from kinfold.store.base import UNFINISHED
 from kinfold.store.database import clock
 from kinfold.store.outgoing import Sync
@@ -30,8 +32,8 @@ _NO_RECORD = Rejection("record_not_found", "The CRM has no record with this id i
 _SHARED_RECORD = Rejection("ambiguous_match", "Another customer's id matches the same record.")
 _UNREADABLE = KinfoldError(
     "unexpected_answer",
-    "An answer did not have the form that the CRM documents. Check the connection's `base_url` "
-    "and `api_version`. The worker's log has the place, under this sync's id.",
+    "An answer did not have the form that the provider documents. Check the connection's address, "
+    "and a CRM's `api_version`. The worker's log has the place, under this sync's id.",
 )
 
 
@@ -51,9 +53,11 @@ async def run(backend: Backend, sync: Sync) -> None:
     ledger = SyncLedger(Tenant(backend, sync.tenant_pk), sync)
     try:
         target = Target.model_validate(sync.connection.target)
-        secret = vault.unseal(backend.secret_key, sync.connection.sealed_credentials)
-        credentials = Credentials.model_validate_json(secret)
-        provider = PROVIDERS[target.provider]
+        credentials = connections.credentials(ledger.tenant, sync.connection)
+        if credentials.url:
+            await write_table(ledger, credentials.url, target.object_type)
+            return
+        provider = CRMS[target.provider]
         async with provider.open(target, credentials, backend.settings.allowed_hosts) as connector:
             await _take_turn(connector, ledger)
     except Displaced:
@@ -65,7 +69,7 @@ async def run(backend: Backend, sync: Sync) -> None:
         await to_thread.run_sync(ledger.interrupt, faults.unavailable(error) or _UNREADABLE)
 
 
-async def _take_turn(connector: Connector, ledger: SyncLedger) -> None:
+async def _take_turn(connector: Crm, ledger: SyncLedger) -> None:
     turn_ends = anyio.current_time() + _TURN_SECONDS
     position, prepared = ledger.sync.position, False
     while steps := await to_thread.run_sync(ledger.steps_after, position, connector.batch_size):
@@ -82,7 +86,7 @@ async def _take_turn(connector: Connector, ledger: SyncLedger) -> None:
     await to_thread.run_sync(ledger.finish)
 
 
-async def _send(connector: Connector, ledger: SyncLedger, step: Step) -> dict[str, Rejection]:
+async def _send(connector: Crm, ledger: SyncLedger, step: Step) -> dict[str, Rejection]:
     """Updates go by record id, which can never create a record."""
     found = await connector.find(list(step.changes))
     claims = Counter(found.values())

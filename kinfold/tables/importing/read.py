@@ -41,11 +41,23 @@ def read_table(path: Path, options: ReadOptions, destination: Path) -> Table:
         scratch = Path(folder)
         with open_grid(path, options, scratch) as grid:
             spool = Spool(grid, scratch)
-        names, notices = _keep_data(grid, spool, options)
-        profile = _profile(grid, spool, names, options, notices)
-        stored = (pl.col(name).alias(stored_name(i)) for i, name in enumerate(names))
-        write_cells(spool.scan().select(LINE, *stored), scratch / "table.parquet")
-        (scratch / "table.parquet").replace(destination)
+        return _store(grid, spool, options, scratch, destination)
+
+
+def read_grid(grid: Grid, options: ReadOptions, destination: Path) -> Table:
+    """`read_table`, for cells that come from no file."""
+    with TemporaryDirectory(dir=destination.parent, prefix="reading-") as folder:
+        return _store(grid, Spool(grid, Path(folder)), options, Path(folder), destination)
+
+
+def _store(
+    grid: Grid, spool: Spool, options: ReadOptions, scratch: Path, destination: Path
+) -> Table:
+    names, notices = _keep_data(grid, spool, options)
+    profile = _profile(grid, spool, names, options, notices)
+    stored = (pl.col(name).alias(stored_name(i)) for i, name in enumerate(names))
+    write_cells(spool.scan().select(LINE, *stored), scratch / "table.parquet")
+    (scratch / "table.parquet").replace(destination)
     return Table(destination, profile)
 
 
