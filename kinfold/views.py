@@ -9,6 +9,7 @@ from kinfold.analysis.assignments import AssignmentView as AssignmentView
 from kinfold.analysis.options import Options
 from kinfold.analysis.results import Flows, Metrics, Route, Segment, Status
 from kinfold.notices import Notice
+from kinfold.tables.related.link import MAX_RELATED
 from kinfold.tables.schema import Profile
 
 Item = TypeVar("Item")
@@ -34,7 +35,6 @@ class DatasetView(Profile):
     )
 
 
-MAX_RELATED = 10
 # A series is addressed by name in paths.
 SeriesName = Annotated[str, StringConstraints(max_length=100, pattern=r"^\w[\w .@+-]*$")]
 

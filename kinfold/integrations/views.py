@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from kinfold.analysis.assignments import Use, names_of
 from kinfold.analysis.options import Options
+from kinfold.tables.related.link import MAX_RELATED
 from kinfold.tables.schema import MAY_GROW, Strict
-from kinfold.views import MAX_RELATED, AssignmentView, Failure, SeriesName, Text, WorkStatus
+from kinfold.views import AssignmentView, Failure, SeriesName, Text, WorkStatus
 
 EventType = Literal["job.succeeded", "job.failed", "sync.succeeded", "sync.failed"]
 Provider = Literal["hubspot", "salesforce", "sql"]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, true
 
 from kinfold.analysis.totals import with_totals
 from kinfold.queue.broker import ANALYSIS
 from kinfold.service import storage
 from kinfold.service.backend import Tenant
 from kinfold.service.datasets import service as datasets
+from kinfold.service.datasets.customer_keys import CustomerKeys
 from kinfold.service.jobs import scheduling
 from kinfold.service.jobs import service as jobs
 from kinfold.service.jobs.models import load_model, stage_model
@@ -29,8 +30,11 @@ def erase(tenant: Tenant, customer_id: str) -> Erased:
     erased = Erased()
     with tenant.writing() as scope:
         _restart(scope, scope.all(Job, Job.source.is_not(None), Job.status == "running"))
-    for dataset in _oldest_first(tenant, Dataset):
-        erased.datasets += _from_dataset(tenant, dataset.id, customer_id)
+    keys = CustomerKeys(tenant, customer_id)
+    # Once the customer has left a main table, nothing says which e-mail address was theirs.
+    for which in (keys.by_other_ids(), true()):
+        for dataset in _oldest_first(tenant, Dataset, which):
+            erased.datasets += _from_dataset(tenant, dataset.id, keys)
     for job in _oldest_first(tenant, Job, Job.status == "succeeded"):
         # Without an id column, customer "7" is only the seventh row of some file.
         if job.options["columns"]["customer_id"] is not None:
@@ -66,25 +70,17 @@ def _restart(scope: Scope, readers: Iterable[Job]) -> None:
             scheduling.restart(reader)
 
 
-def _id_columns(scope: Scope, dataset: Dataset) -> set[str]:
-    inferred = {it["name"] for it in dataset.profile["columns"] if it["role"] == "customer_id"}
-    users = scope.all(Job, Job.dataset_id == dataset.id)
-    named = {job.options["columns"]["customer_id"] for job in users}
-    return inferred | named & {it["name"] for it in dataset.profile["columns"]}
-
-
-def _from_dataset(tenant: Tenant, id: str, customer_id: str) -> bool:
+def _from_dataset(tenant: Tenant, id: str, keys: CustomerKeys) -> bool:
     while True:
         with tenant.reading() as scope:
             seen = scope.first(Dataset, Dataset.id == id)
-            columns = _id_columns(scope, seen) if seen else set()
         if seen is None:
             return False
         with tenant.backend.scratch() as scratch:
             table = whole = datasets.open_table(tenant.backend, seen, scratch)
-            for index, column in enumerate(sorted(columns)):
+            for index, (column, value) in enumerate(keys.of(seen)):
                 copy = scratch / f"{index}.parquet"
-                table = without_customer(table, column, customer_id, copy) or table
+                table = without_customer(table, column, value, copy) or table
             if table is whole:
                 return False
             table = with_totals(table)

@@ -38,6 +38,7 @@ class Dataset(Resource):
     profile: Mapped[Document]
     blob: Mapped[str]
     overrides: Mapped[Document] = mapped_column(default=dict)  # those that an append inherits
+    origin_id: Mapped[str | None]  # the upload from which appends have led to this one
     schedule_id: Mapped[str | None]
 
 

@@ -25,9 +25,10 @@ exclude-method = "DELETE"
 "path.delivery_id" = "{delivery_id}"
 "path.connection_id" = "{connection_id}"
 "path.sync_id" = "{sync_id}"
+"path.schedule_id" = "{schedule_id}"
 """
 # Workers would call the addresses that these store. tests/crm sends them bad input instead.
-TAKE_ADDRESSES = ("create_webhook", "create_connection")
+TAKE_ADDRESSES = ("create_webhook", "create_connection", "change_connection")
 
 
 @pytest.mark.slow
@@ -47,4 +48,5 @@ def test_schemathesis(service, api, table, tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr
     assert {it["url"] for it in api.items("/v1/webhooks")} <= {f"{service.url}/hook"}
-    assert {it["base_url"] for it in api.items("/v1/connections")} <= {service.url}
+    addresses = {it["base_url"] for it in api.items("/v1/connections")}
+    assert addresses <= {service.url, f"postgresql://127.0.0.1:{service.port}/none"}

@@ -1,4 +1,4 @@
-"""A webhook, a delivery, a connection and a sync for the tests that visit every route."""
+"""One of each outgoing resource, and a schedule, for the tests that visit every route."""
 
 from kinfold.integrations.views import ConnectionRequest, WebhookRequest
 from kinfold.service import keys
@@ -24,6 +24,11 @@ def one_of_each(service, api, job):
         tenant = keys.Keyring(backend).stored(api.key).tenant
         webhook_id = webhooks.create(tenant, WebhookRequest(**webhook), None).id
         connection_id = connections.create(tenant, ConnectionRequest(**connection), None).id
+        url = f"postgresql://nobody@127.0.0.1:{service.port}/none"
+        database = ConnectionRequest(provider="sql", credentials={"url": url})
+        source_id = connections.create(tenant, database, None).id
+    schedule = {"connection_id": source_id, "queries": ["SELECT 1, 2"], "cron": "0 0 29 2 *"}
+    schedule_id = api.expect(201, "POST", "/v1/schedules", json=schedule)["id"]
     sync = {"connection_id": connection_id, "job_id": job}
     sync_id = api.expect(202, "POST", "/v1/syncs", json=sync)["id"]
     log = f"/v1/webhooks/{webhook_id}/deliveries"
@@ -33,6 +38,7 @@ def one_of_each(service, api, job):
         "delivery_id": delivery["id"],
         "connection_id": connection_id,
         "sync_id": sync_id,
+        "schedule_id": schedule_id,
     }
     bodies = {
         "create_webhook": {"json": webhook},
@@ -40,5 +46,7 @@ def one_of_each(service, api, job):
         "create_connection": {"json": connection},
         "change_connection": {"json": {"series": ["weekly"]}},
         "start_sync": {"json": sync},
+        "create_schedule": {"json": schedule},
+        "change_schedule": {"json": {"enabled": False}},
     }
     return ids, bodies

@@ -1,6 +1,8 @@
 """Uploads: read once, kept as one typed file."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kinfold.analysis.carried import contact_columns
 from kinfold.analysis.totals import with_totals
@@ -29,6 +31,13 @@ def view(dataset: Dataset) -> DatasetView:
     )
 
 
+def new_row(scope: Scope, table: Table, blob: str, **columns: Any) -> Dataset:
+    """For a table that has been staged as `blob`."""
+    profile = table.profile.model_dump(mode="json")
+    adopted = storage.adopt(scope.session, blob)
+    return Dataset(name=table.name, profile=profile, blob=adopted, **columns)
+
+
 def create(
     tenant: Tenant, upload: Path, options: ReadOptions, name: str | None, once: Idempotency | None
 ) -> DatasetView:
@@ -36,15 +45,11 @@ def create(
     with tenant.reading() as scope:
         if earlier := scope.replay(Dataset, once):
             return view(earlier)
-    table = with_totals(read_table(upload, options, upload.with_name("table.parquet")))
+    table = read_table(upload, options, upload.with_name("table.parquet"))
+    table = replace(with_totals(table), name=name)
     blob = storage.stage(tenant.backend, table.path)
-    profile = table.profile.model_dump(mode="json")
     with tenant.writing() as scope:
-        dataset = scope.add_once(
-            Dataset,
-            once,
-            lambda: Dataset(name=name, profile=profile, blob=storage.adopt(scope.session, blob)),
-        )
+        dataset = scope.add_once(Dataset, once, lambda: new_row(scope, table, blob))
         if dataset.blob != blob:
             storage.discard(scope.session, blob)
     return view(dataset)
@@ -61,7 +66,7 @@ def page(tenant: Tenant, paging: Paging) -> Page[DatasetView]:
 
 def open_table(backend: Backend, dataset: Dataset, scratch: Path) -> Table:
     path = backend.blobs.fetch(dataset.blob, scratch)
-    return Table(path, Profile.model_validate(dataset.profile))
+    return Table(path, Profile.model_validate(dataset.profile), dataset.name)
 
 
 def open_inputs(tenant: Tenant, ids: list[tuple[TableRole, str]], scratch: Path) -> Inputs:

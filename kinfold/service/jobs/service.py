@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Select
 
+from kinfold.analysis.arrange import arrange
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import plan
 from kinfold.analysis.series.options import plan_next
@@ -14,9 +15,10 @@ from kinfold.service.backend import Tenant
 from kinfold.service.datasets import service as datasets
 from kinfold.service.pages import Paging, newest_first
 from kinfold.store import assignments, synced
-from kinfold.store.base import UNFINISHED, now
+from kinfold.store.base import UNFINISHED, Document, now
 from kinfold.store.models import Dataset, Job, SeriesRow, input_ids
 from kinfold.store.scope import Idempotency, Scope
+from kinfold.tables.inputs import Inputs
 from kinfold.views import JobRequest, JobView, Page, Text, WorkStatus
 
 _INPUTS = {"dataset_id", "products_dataset_id", "related_dataset_ids"}
@@ -50,30 +52,37 @@ def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> Job
         previous = None
         if series := scope.first(SeriesRow, SeriesRow.name == request.series):
             newest = newest_in(scope, series.pk, "succeeded", *UNFINISHED)
-            # A schedule's run has inferred none of its options until it ends.
-            is_planned = Job.schedule_id.is_(None) | (Job.status == "succeeded")
-            previous = scope.session.scalar(newest.where(is_planned))
+            # A schedule's run infers its options only once it has read its tables.
+            previous = scope.session.scalar(newest.where(Job.source.is_(None)))
 
     with tenant.backend.scratch() as scratch:
         ids = input_ids(
             request.dataset_id, request.related_dataset_ids, request.products_dataset_id
         )
-        inputs, asked = datasets.open_inputs(tenant, ids, scratch), Options.model_validate(chosen)
-        if previous:
-            options = plan_next(inputs, asked, Options(**previous.options))
-        else:
-            options = plan(inputs, asked)
+        order, options = planned(datasets.open_inputs(tenant, ids, scratch), chosen, previous)
     if request.series:
         require_ids(options)
+    main, *related = ([request.dataset_id, *request.related_dataset_ids][it] for it in order)
     return enqueue(
         tenant,
         once,
         request.series,
         kind="segmentation",
-        **request.model_dump(include=_INPUTS),
+        dataset_id=main,
+        related_dataset_ids=related,
+        products_dataset_id=request.products_dataset_id,
         requested=chosen,
         options=options.model_dump(mode="json"),
     )
+
+
+def planned(inputs: Inputs, chosen: Document, previous: Job | None) -> tuple[list[int], Options]:
+    """The order of a job's tables, the main one first, and the options that it will use."""
+    asked = Options.model_validate(chosen)
+    earlier = Options.model_validate(previous.options) if previous else None
+    order = arrange(inputs, asked, earlier)
+    inputs = inputs.in_order(order)
+    return order, plan_next(inputs, asked, earlier) if earlier else plan(inputs, asked)
 
 
 def require_ids(options: Options) -> None:

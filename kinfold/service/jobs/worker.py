@@ -26,6 +26,7 @@ from kinfold.store import assignments
 from kinfold.store.leases import Lease
 from kinfold.store.models import Dataset, Job
 from kinfold.store.scope import Scope
+from kinfold.tables.inputs import Inputs
 from kinfold.tables.table import Table
 
 _SAVING_STARTS = 0.85
@@ -73,8 +74,14 @@ def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Ou
         "transitions": flows.model_dump(mode="json") if flows else None,
         "model_blob": stage_model(tenant.backend, result.model),
     }
-    assigned = with_carried(result.assignments, inputs.main, result.options.columns)
-    return _Outcome(assigned, columns, result.model.next_key)
+    return _Outcome(
+        _carrying(result.assignments, inputs, result.options), columns, result.model.next_key
+    )
+
+
+def _carrying(assigned: pl.DataFrame, inputs: Inputs, options: Options) -> pl.DataFrame:
+    related = zip(inputs.related, options.related, strict=True)
+    return with_carried(assigned, inputs.main, options.columns, related)
 
 
 def _series(tenant: Tenant, job: Job, scratch: Path) -> Series:
