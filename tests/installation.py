@@ -282,7 +282,8 @@ def own_database(server):
         yield make_url(server).set(database=name).render_as_string(hide_password=False)
     finally:
         with admin.connect() as connection:
-            connection.execute(text(f"DROP DATABASE {name} WITH (FORCE)"))
+            force = "WITH (FORCE)" if admin.dialect.name == "postgresql" else ""
+            connection.execute(text(f"DROP DATABASE {name} {force}"))
         admin.dispose()
 
 
