@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import polars as pl
-from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, text
+from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, event, text
 from sqlalchemy.exc import NoSuchModuleError
 
 from kinfold.errors import InvalidInput
@@ -171,7 +171,14 @@ class _MySql(SqlDialect):
             connection.connect(line)
             return connection
 
-        return create_engine(f"{self.driver}://", creator=connect, poolclass=NullPool)
+        def forget_unread_rows(connection: Any, _: Any) -> None:
+            """Or the driver would try to read them from the closed socket, and complain."""
+            if connection._result:
+                connection._result.unbuffered_active = False
+
+        engine = create_engine(f"{self.driver}://", creator=connect, poolclass=NullPool)
+        event.listen(engine, "close", forget_unread_rows)
+        return engine
 
     def only_reads(self, query: str) -> bool:
         writes_a_file = re.search(r"(?<![a-z_])(out|dump)file(?![a-z_])", query, re.I)
