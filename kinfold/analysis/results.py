@@ -64,6 +64,14 @@ class Trait(BaseModel):
     text: str
 
 
+class Offer(BaseModel):
+    """A category or product that a segment's members are likely to buy next, more than others."""
+
+    name: str
+    column: str
+    lift: float = Field(description="Their chance over that of others who buy as much.")
+
+
 class RetentionPoint(BaseModel):
     """The share of a segment's customers who had not left so long after they joined."""
 
@@ -91,6 +99,9 @@ class Segment(BaseModel):
         default=None, description="Its active customers' share of all active customers' `value`."
     )
     traits: list[Trait]
+    offers: list[Offer] | None = Field(
+        default=None, description="Up to three, the best first. Null unless a log has products."
+    )
     retention: list[RetentionPoint] | None = Field(
         default=None,
         description="By Kaplan and Meier. Null where the data has no dates of leaving.",

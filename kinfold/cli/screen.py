@@ -70,7 +70,10 @@ def show_overview(overview: Overview, churn: ChurnOptions, notes: list[str]) -> 
     for segment in ranked(overview):
         verdict = Text(f"{segment.verdict.upper():<8}", _STYLES[segment.verdict])
         console.print(verdict + _plain(f"{segment.key}  {segment.name}", "bold"))
-        for line in (_figures(segment), *(f"- {trait.text}" for trait in segment.traits)):
+        lines = [_figures(segment), *(f"- {trait.text}" for trait in segment.traits)]
+        if segment.offers:
+            lines.append(f"Offer: {'; '.join(offer.name for offer in segment.offers)}")
+        for line in lines:
             console.print(Padding(_plain(line), (0, 0, 0, 8), expand=False))
         console.print()
     for note in notes:

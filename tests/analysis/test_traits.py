@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kinfold.analysis.describe import wording
-from kinfold.analysis.describe.conditions import draw_sample, table_conditions
-from kinfold.analysis.describe.naming import Name, _told_apart
+from kinfold.analysis.describe import phrases, wording
+from kinfold.analysis.describe.columns import table_conditions
+from kinfold.analysis.describe.conditions import draw_sample
 from kinfold.analysis.describe.portraits import portray
 from kinfold.analysis.features import fit_encoder
 from kinfold.cluster.landmarks import hash_rows
@@ -15,12 +15,18 @@ RNG = np.random.default_rng(0)
 GROUP = np.repeat([0, 1, 2], 400)
 
 
-def portraits(frame, labels, earlier=None):
+def portraits(frame, labels, earlier=None, active=None):
     encoder = fit_encoder(frame)
     values, _ = encoder.encode(frame)
     sample = draw_sample(labels, hash_rows(values, 0))
     keys = tuple(f"s{label + 1}" for label in range(labels.max() + 1))
-    return portray(table_conditions(encoder.features, values, sample), sample, keys, earlier or {})
+    conditions = table_conditions(encoder.features, values, sample)
+    active = None if active is None else active[sample.rows]
+    return portray(conditions, sample, keys, earlier or {}, active=active)
+
+
+def names(columns, labels=GROUP, **more):
+    return [one.name.text for one in portraits(pl.DataFrame(columns), labels, **more)]
 
 
 def test_a_name_says_what_sets_a_segment_apart_and_says_it_once():
@@ -62,11 +68,15 @@ def test_segments_of_one_name_are_told_apart_by_their_medians():
         "Very high spend (spend about 500)",
         "Zero spend",
     ]
+    earlier = {f"s{at + 1}": one.name for at, one in enumerate(found)}
+    for top, figure in ((930, 900), (2000, "2,000")):
+        later = {"spend": np.repeat([top, 500, 0], [40, 40, 720])}
+        assert names(later, labels, earlier=earlier)[0] == f"Very high spend (spend about {figure})"
 
 
 def test_what_only_tells_a_segment_from_its_neighbour_is_in_its_name_but_no_trait():
     labels, place = np.repeat(range(4), [1000, 100, 1000, 1000]), np.arange(3100) % 100
-    yearly = place < np.take([60, 0, 60, 60], labels)
+    yearly = place < np.take([62, 0, 70, 70], labels)
     frame = pl.DataFrame({"new": labels < 2, "yearly": yearly, "web": labels == 2})
     found = portraits(frame, labels)[0]
     assert found.name.text == "New, yearly"
@@ -79,6 +89,56 @@ def test_an_earlier_name_is_kept_only_while_it_is_true():
     assert portraits(frame, GROUP)[0].name.text == "Web"
     assert portraits(frame, GROUP, earlier)[0].name.text == "App"
     assert portraits(frame.with_columns(app=GROUP == 2), GROUP, earlier)[0].name.text == "Web"
+
+
+@pytest.mark.parametrize(
+    ("column", "low", "high", "expected"),
+    [
+        ("support_calls", (0, 1), (4, 9), ["No support calls", "4+ support calls"]),
+        ("Total_Trans_Ct", (10, 41), (41, 90), ["Up to 40 transactions", "41+ transactions"]),
+        ("tenuremonths", (1, 13), (13, 70), ["Tenure up to 12 months", "Tenure 13+ months"]),
+        ("age", (18, 31), (31, 80), ["Age up to 30", "Age 31+"]),
+        ("avgmonthlygbdownload", (1, 300), (900, 999), ["Low average monthly GB download"]),
+    ],
+)
+def test_counts_and_ages_are_named_by_their_bounds(column, low, high, expected):
+    labels = np.minimum(GROUP, 1)
+    values = np.where(labels, RNG.integers(*high, 1200), RNG.integers(*low, 1200))
+    assert names({column: values}, labels)[: len(expected)] == expected
+
+
+def test_dates_are_named_by_how_long_ago_they_were():
+    ago = np.choose(GROUP, [RNG.integers(*it, 1200) for it in ((0, 61), (92, 183), (731, 999))])
+    assert names({"signup_date": pl.Series(19_000 - ago).cast(pl.Date)}) == [
+        "Signed up in the last 2 months",
+        "Signed up 3 to 6 months ago",
+        "Signed up over 2 years ago",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "code", "name"),
+    [
+        ("age", 0, "Age unknown"),
+        ("balance", -1, "Balance unknown"),
+        ("balance", 999, "Balance unknown"),
+        ("balance", 0, "Zero balance"),
+    ],
+)
+def test_a_number_that_stands_for_unknown_is_neither_low_nor_high(column, code, name):
+    assert names({column: np.where(GROUP == 0, code, RNG.integers(18, 80, 1200))})[0] == name
+
+
+def test_a_blank_names_a_segment_only_where_nothing_else_does():
+    download = pl.Series(np.where(GROUP == 0, np.nan, RNG.random(1200))).fill_nan(None)
+    assert names({"download": download, "internet": GROUP > 0})[0] == "No internet"
+
+
+def test_a_name_is_also_true_of_those_who_are_still_customers():
+    active = np.arange(1200) % 4 == 0
+    columns = {"trial": (GROUP == 0) & ~active, "web": (GROUP == 0) | (np.arange(1200) % 3 == 0)}
+    assert names(columns)[0].startswith("Trial")
+    assert names(columns, active=active)[0] == "Web"
 
 
 def test_the_numbers_in_traits_can_be_recounted(table_result, customers):
@@ -102,32 +162,24 @@ def test_the_numbers_in_traits_can_be_recounted(table_result, customers):
     assert checked == {"median", "bound"}
 
 
-def test_log_segments_are_named_for_what_they_over_buy(log_result, purchases):
-    lines = purchases.join(log_result.assignments, on="customer_id")
-    named = 0
-    for segment in log_result.overview.segments:
-        favourite = lines.filter(segment=segment.key)["department"].mode()[0]
-        aisles = [favourite, *purchases.filter(department=favourite)["category"].unique()]
-        named += any(f"Buys {name}" in segment.name for name in aisles)
-        assert [one.column for one in segment.traits[-3:]] == ["recency", "frequency", "spend"]
-    assert named >= 0.8 * log_result.metrics.n_segments
-
-
 @pytest.mark.parametrize(
     ("column", "level", "phrase"),
     [
-        ("PaymentMethod", "Electronic check", "electronic check payment method"),
+        ("PaymentMethod", "Electronic check", "paying by electronic check"),
         ("TechSupport", "No", "no tech support"),
         ("TechSupport", "No internet service", "no internet service"),
         ("is_active", "No", "not active"),
         ("REGION_NAME", "North", "North region name"),
         ("StreamingTV", "Yes", "streaming TV"),
+        ("channel", "Paid ads", "via paid ads"),
+        ("plan", "Pro", "Pro plan"),
+        ("paperlessbilling", "No", "no paperless billing"),
         ("State", "NJ", "state: NJ"),
         ("income", "$60K - $80K", "income: $60K - $80K"),
     ],
 )
 def test_categories_read_as_phrases(column, level, phrase):
-    assert wording.level_phrase(column, level) == phrase
+    assert phrases.level_phrase(column, level) == phrase
 
 
 @pytest.mark.parametrize(
@@ -136,11 +188,10 @@ def test_categories_read_as_phrases(column, level, phrase):
         (["Two year", "One year"], "one year or two year contract"),
         (["No contract", "Yearly"], "Yearly or no contract"),
         (["A1", "B2"], "contract: A1 or B2"),
-        (["Yearly", None], "contract other than Monthly"),
     ],
 )
-def test_all_categories_but_one_read_as_a_phrase(rest, phrase):
-    assert wording.other_levels_phrase("Contract", "Monthly", rest) == phrase
+def test_two_categories_read_as_a_phrase(rest, phrase):
+    assert phrases.either_phrase("Contract", rest) == phrase
 
 
 def test_only_everybody_is_a_hundred_percent():
@@ -182,10 +233,4 @@ def test_the_tree_holds_the_average_customers_share_of_lines(log_result, purchas
 def test_a_category_that_is_a_number_is_named_with_its_column(jobs, purchases):
     coded = purchases.select("customer_id", aisle_id=pl.col("department").rank("dense"))
     segments = jobs.run(coded, kind="transactions").overview.segments
-    assert any(re.match(r"Buys aisle \d", segment.name) for segment in segments)
-
-
-def test_no_name_is_another_in_a_different_order():
-    names = [Name("Lapsed, occasional", ()), Name("Occasional, lapsed", ())]
-    told = _told_apart([(name, []) for name in names], ["s1", "s2"])
-    assert [name.text[-4:] for name, _ in told] == ["(s1)", "(s2)"]
+    assert any(re.search(r"favour aisle \d", segment.name) for segment in segments)

@@ -43,7 +43,7 @@ def test_segment_writes_what_the_service_serves(kinfold, tmp_path, finished):
 
 
 def test_flags_reach_the_analysis_and_cells_reach_the_screen_as_text(kinfold, tmp_path, table):
-    hostile = table.with_columns(pl.col("plan") + " [/bold]\x1b[2J").rename({"churn": "y"})
+    hostile = table.with_columns(pl.col("contract") + " [/bold]\x1b[2J").rename({"churn": "y"})
     hostile = hostile.with_columns(email=pl.col("customer_id") + "@example.com")
     hostile.write_csv(tmp_path / "other.csv", separator="|")
     flags = "--n-segments 4 --churn y --positive Yes --exclude age --exclude region --delimiter |"

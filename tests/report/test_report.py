@@ -137,6 +137,7 @@ def test_a_log_adds_its_categories_and_distances(api, dropped, sections):
     report = Report(api, api.run(samples.purchase_log(400).drop(dropped)))
     assert report.texts.keys() & {"tree", "heat-map", "lift"} == sections
     assert "tree" not in sections or "Garden" in report.texts["tree"]
+    assert ("Offer next" in report.texts["segments"]) == ("tree" in sections)
 
 
 def test_a_scoring_job_has_no_report(api, table):

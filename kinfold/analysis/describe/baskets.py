@@ -1,21 +1,19 @@
-"""What the segments of a log buy: conditions on categories, and the top of the category tree."""
+"""What the sampled customers of a log bought, at every level of its hierarchy."""
 
-import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
+from scipy.sparse import csr_array
 
-from kinfold.analysis.describe.conditions import Condition, Sample
-from kinfold.analysis.describe.wording import coded_words, product_words
+from kinfold.analysis.describe.conditions import Sample
+from kinfold.analysis.describe.merchandise import product_words
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.cluster.purtree.trees import path_keys
 from kinfold.tables.prepare.prepared import Purchases
 
-_CANDIDATES = 8  # per segment and level
-_CODE = re.compile(r"\S*\d{3}\S*")
-_OVER_BOUGHT = 1.15
 _BRANCHES = (10, 4)
 
 
@@ -29,92 +27,93 @@ class Branch(BaseModel):
 
 
 @dataclass(frozen=True)
-class _Level:
+class Level:
+    """The nodes at one depth of the hierarchy."""
+
     node_of: Indices  # per product
     examples: Indices  # per node, a product below it
-    shares: Floats  # (segment, node)
-    overall: Floats
+
+    @cached_property
+    def holds(self) -> csr_array:
+        """(product, node)"""
+        count = len(self.node_of)
+        return csr_array(
+            (np.ones(count), self.node_of, np.arange(count + 1)), (count, len(self.examples))
+        )
 
 
 class Baskets:
-    """The sampled customers' lines, counted at every level of the hierarchy."""
+    """The purchase lines of the sampled customers."""
 
     def __init__(self, purchases: Purchases, paths: pl.DataFrame, sample: Sample) -> None:
         self.paths, self.labels, self.sample = paths, purchases.labels, sample
         place = np.full(len(purchases.ids), -1, np.int32)
         place[sample.rows] = np.arange(len(sample.rows))
-        lines = purchases.lines
-        assert lines.product is not None
-        buyers = place[lines.customer]
-        kept = lines.is_purchase & (buyers >= 0)
-        self.buyers = buyers[kept].astype(np.intp)
-        self.products = lines.product[kept].astype(np.intp)
-
-        # Each customer counts once, however many lines they have.
-        each = sample.weights / np.maximum(np.bincount(self.buyers, minlength=len(sample.rows)), 1)
-        sizes = np.bincount(sample.labels, sample.weights)
-        cells = (sample.labels.astype(np.intp) * paths.height)[self.buyers] + self.products
-        bought = np.bincount(cells, each[self.buyers], len(sizes) * paths.height)
+        buyers = place[purchases.lines.customer]
+        kept = np.flatnonzero(purchases.lines.is_purchase & (buyers >= 0))
+        # numpy sorts integers of 16 bits in linear time.
+        order = buyers[kept].astype(np.min_scalar_type(len(sample.rows))).argsort(kind="stable")
+        self.lines = purchases.lines.take(kept[order])
+        self.buyers = buyers[kept[order]]
+        self.sizes = np.bincount(self.buyers, minlength=len(sample.rows))  # in lines
         self.levels = []
         for keys in path_keys(paths).T:
             _, examples, node_of = np.unique(keys, return_index=True, return_inverse=True)
-            totals = np.array([np.bincount(node_of, row) for row in bought.reshape(len(sizes), -1)])
-            shares, overall = totals / sizes[:, None], totals.sum(axis=0) / sizes.sum()
-            self.levels.append(_Level(node_of, examples, shares.round(9), overall.round(9)))
+            self.levels.append(Level(node_of, examples))
+        self.counts = self.table(np.ones(len(self.lines)))
 
-    def conditions(self) -> list[Condition]:
-        """Buying what some segment over-buys, and never buying from a large category."""
-        conditions = []
-        for depth, level in enumerate(self.levels):
-            excess = (level.shares - level.overall) / np.sqrt(level.overall + 1e-3)
-            favourites = np.argsort(-excess, axis=1, kind="stable")[:, :_CANDIDATES]
-            nodes = np.unique(favourites)
-            slots = np.full(len(level.overall), len(nodes))
-            slots[nodes] = np.arange(len(nodes))
-            holds = np.zeros((len(nodes) + 1, len(self.sample.rows)), bool)
-            holds[slots[level.node_of][self.products], self.buyers] = True
-            for node, bought in zip(nodes, holds, strict=False):
-                topic, name = self._describe(depth, node)
-                # A bare code means little to a reader where there is a category to name instead.
-                if name is None or (depth and _CODE.fullmatch(name)):
-                    continue
-                column = self.paths.columns[depth]
-                if name.isdecimal():
-                    name = coded_words(column, name)
-                over = level.shares[:, node] >= _OVER_BOUGHT * level.overall[node]
-                words = f"buys {name}", f"bought {name}"
-                conditions.append(
-                    Condition(column, topic, *words, bought, only_for=over, leads=True)
-                )
-                if depth == 0 and bought.mean() >= 0.3:
-                    words = f"no {name}", f"never bought {name}"
-                    conditions.append(Condition(column, topic, *words, ~bought))
-        return conditions
+    def table(self, per_line: Floats) -> csr_array:
+        """(customer, product). Multiplying it by a level's `holds` adds up the lines."""
+        shape = len(self.sizes), self.paths.height
+        return csr_array((per_line, self.lines.product, np.r_[0, self.sizes.cumsum()]), shape)
 
-    def tree(self, keys: tuple[str, ...], depth: int = 0, parent: int = 0) -> list[Branch]:
-        """The largest categories of the top two levels."""
-        if depth == min(len(_BRANCHES), len(self.levels)):
-            return []
-        level = self.levels[depth]
-        nodes = np.flatnonzero(level.overall)
-        if depth:
-            nodes = nodes[self.levels[depth - 1].node_of[level.examples[nodes]] == parent]
-        return [
-            Branch(
-                name=self._describe(depth, node)[1] or "Unknown",
-                overall=round(level.overall[node], 4),
-                shares=dict(zip(keys, level.shares[:, node].round(4), strict=True)),
-                children=self.tree(keys, depth + 1, node),
-            )
-            for node in nodes[np.argsort(-level.overall[nodes], kind="stable")[: _BRANCHES[depth]]]
-        ]
+    def shares(self, per_line: Floats) -> csr_array:
+        """The same, as shares of each customer's total."""
+        totals = np.bincount(self.buyers, per_line)
+        return self.table(per_line / np.where(totals > 0, totals, 1)[self.buyers])
 
-    def _describe(self, depth: int, node: int) -> tuple[tuple[str, ...], str | None]:
-        """The node's path, and its name unless that is not known."""
-        product = int(self.levels[depth].examples[node])
-        path = self.paths.row(product)[: depth + 1]
-        name = path[-1]
+    def means(self, table: csr_array) -> tuple[Floats, Floats]:
+        """Of each column: over each segment's customers, and over all."""
+        sample = self.sample
+        ends = [0, *(part.stop for part in sample.members)]
+        totals = (csr_array((sample.weights, np.arange(ends[-1]), ends)) @ table).toarray()
+        sizes = np.bincount(sample.labels, sample.weights)
+        return (totals / sizes[:, None]).round(12), (totals.sum(axis=0) / sizes.sum()).round(12)
+
+    def path(self, depth: int, node: int) -> tuple[str, ...]:
+        return self.paths.row(int(self.levels[depth].examples[node]))[: depth + 1]
+
+    def name(self, depth: int, node: int) -> str:
+        """As the file has it."""
+        label = None
         if depth == len(self.levels) - 1 and self.labels is not None:
-            name = self.labels[product] or name
-        known = name and name.casefold().strip("()") != "unknown"
-        return ("", *map(str, path)), product_words(name) if known else None
+            label = self.labels[int(self.levels[depth].examples[node])]
+        return str(label or self.path(depth, node)[-1])
+
+    def tree(self, keys: tuple[str, ...]) -> list[Branch]:
+        """The largest categories of the top two levels."""
+        of_products = self.means(self.shares(np.ones(len(self.lines))))
+        means = [[it @ level.holds for it in of_products] for level in self.levels[:2]]
+
+        def branches(depth: int, parent: int) -> list[Branch]:
+            if depth == len(means):
+                return []
+            shares, overall = (it.round(9) for it in means[depth])
+            nodes = np.flatnonzero(overall)
+            if depth:
+                nodes = nodes[self.levels[0].node_of[self.levels[depth].examples[nodes]] == parent]
+            return [
+                Branch(
+                    name=_shown(self.name(depth, node)),
+                    overall=round(overall[node], 4),
+                    shares=dict(zip(keys, shares[:, node].round(4), strict=True)),
+                    children=branches(depth + 1, node),
+                )
+                for node in nodes[np.argsort(-overall[nodes], kind="stable")[: _BRANCHES[depth]]]
+            ]
+
+        return branches(0, 0)
+
+
+def _shown(name: str) -> str:
+    return "Unknown" if name.casefold().strip("()") == "unknown" else product_words(name)

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kinfold.analysis.describe.conditions import Mask
 from kinfold.analysis.describe.naming import Name
+from kinfold.analysis.describe.offers import choose_offers
 from kinfold.analysis.describe.pictures import Pictures, customer_map, heat_map
 from kinfold.analysis.describe.portraits import Portrait, portray
 from kinfold.analysis.describe.retention import retention_curves
+from kinfold.analysis.describe.tastes import Tastes
 from kinfold.analysis.describe.verdicts import (
     Outcomes,
     as_classifier,
@@ -49,8 +52,18 @@ def describe(
     """Name and judge each segment. One of `known_names` is kept for as long as it is true."""
     labels = segmentation.labels
     found = customers.trait_candidates(labels)
-    portraits = portray(found.conditions, found.sample, keys, known_names, found.always)
-    segments = _segments(labels, assignments, forecast, outcomes, keys, portraits)
+    tastes, conditions = Tastes(found.baskets) if found.baskets else None, found.conditions
+    if tastes and segmentation.segmenter.reads_products:
+        conditions = conditions + tastes.conditions()
+    is_active = (assignments["status"] == "active").to_numpy()
+    # A shop's names say themselves whether the members still buy.
+    active = None if customers.shape == "orders" else is_active[found.sample.rows]
+    portraits = portray(conditions, found.sample, keys, known_names, found.always, active)
+    segments = _segments(labels, is_active, assignments, forecast, outcomes, keys, portraits)
+    if tastes:
+        offers = choose_offers(tastes, customers.options.churn.horizon_days or 1)
+        for segment, own in zip(segments, offers, strict=True):
+            segment.offers = own
     if stays := customers.durations():
         for segment, curve in zip(segments, retention_curves(stays, labels), strict=True):
             segment.retention = curve
@@ -84,13 +97,14 @@ def describe(
 
 def _segments(
     labels: Labels,
+    is_active: Mask,
     assignments: pl.DataFrame,
     forecast: Forecast,
     outcomes: Outcomes,
     keys: tuple[str, ...],
     portraits: list[Portrait],
 ) -> list[Segment]:
-    sizes, is_active = np.bincount(labels), (assignments["status"] == "active").to_numpy()
+    sizes = np.bincount(labels)
     active = np.bincount(labels[is_active], minlength=len(keys))
 
     def of_active(field: str) -> Floats | None:

@@ -1,24 +1,31 @@
 """How common each condition is in each segment, and which conditions say the same thing."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinfold.analysis.describe.conditions import Condition, Mask, Sample
 from kinfold.cluster.landmarks import Floats
 
+MAJORITY = 0.5
 _SAME_FACT = 0.7  # the correlation of two conditions over all customers
+_FEW = 30  # active members
 
 
 class Facts:
     """Shares are rounded, so that ties between conditions always break the same way."""
 
-    def __init__(self, conditions: list[Condition], sample: Sample) -> None:
-        self.conditions, self.sample = conditions, sample
+    def __init__(self, conditions: list[Condition], sample: Sample, active: Mask | None) -> None:
+        self.conditions, self.sample, self._active = conditions, sample, active
         shape = len(conditions), len(sample.rows)
-        self._holds = np.array([one.holds for one in conditions], np.float32).reshape(shape)
+        self._holds = np.array([one.holds for one in conditions], bool).reshape(shape)
+        self._bits = [_packed(self._holds[:, part]) for part in sample.members]
         self._repeats: dict[int, Mask] = {}
-        self.leads = np.array([one.leads for one in conditions], bool)
+        self.phrases = np.array([one.phrase for one in conditions], str)
+        self.roles = np.array([one.role for one in conditions], str)
+        self.appeal = np.array([one.appeal for one in conditions], float)
+        self.needs = np.array([one.needs for one in conditions], float)
         self.sizes = np.bincount(sample.labels, sample.weights)
-        counts = self._counts(np.ones(len(sample.rows), bool))
+        counts = self.counts(self.all_of([]))
         self.inside = (counts / self.sizes[:, None]).round(9)  # (segment, condition)
         self.overall = (counts.sum(axis=0) / self.sizes.sum()).round(9)
         others = np.maximum(1 - self.sizes / self.sizes.sum(), 1e-9)
@@ -29,10 +36,33 @@ class Facts:
             if one.only_for is not None:
                 self.odds_ratio[~one.only_for, at] = 0
 
+    def all_of(self, chosen: list[int]) -> Mask:
+        """The customers who meet every one of these conditions."""
+        return np.asarray(self._holds[chosen].all(axis=0))
+
+    def counts(self, among: Mask) -> Floats:
+        """(segment, condition): how many customers meet it, of those that these stand for."""
+        weights, parts = self.sample.weights, enumerate(self.sample.members)
+        return np.array([self._count(at, among[part]) * weights[part.start] for at, part in parts])
+
     def share(self, among: Mask) -> Floats:
         """Of each condition, among these customers; 0 if there are none."""
         total = max(self.sample.weights @ among, 1e-9)
-        return np.asarray(self._counts(among).sum(axis=0) / total).round(9)
+        return np.asarray(self.counts(among).sum(axis=0) / total).round(9)
+
+    def is_true(self, label: int, holds: Mask, needs: float) -> bool:
+        """Of so many members, and of most of those who are still customers."""
+        own = holds[self.sample.members[label]]
+        return all(own[among].mean() >= least for among, least in self._audiences(label, needs))
+
+    def are_true(self, label: int, given: Mask, needs: Floats | float) -> Mask:
+        """The same of each condition, together with `given`."""
+        own = given[self.sample.members[label]]
+        true = [
+            self._count(label, among & own) >= least * among.sum()
+            for among, least in self._audiences(label, needs)
+        ]
+        return np.asarray(np.all(true, axis=0))
 
     def fresh(self, chosen: list[int]) -> Mask:
         """The conditions that repeat none of these."""
@@ -43,12 +73,15 @@ class Facts:
             fresh &= ~self._repeats[at]
         return fresh
 
-    def _counts(self, among: Mask) -> Floats:
-        flags, weights = among.astype(np.float32), self.sample.weights
-        parts = self.sample.members
-        return np.array(
-            [self._holds[:, part] @ flags[part] * weights[part.start] for part in parts]
-        )
+    def _audiences(self, label: int, needs: Floats | float) -> list[tuple[Mask, Floats | float]]:
+        part = self.sample.members[label]
+        audiences = [(np.ones(part.stop - part.start, bool), needs)]
+        if self._active is not None and self._active[part].sum() >= _FEW:
+            audiences.append((self._active[part], MAJORITY))
+        return audiences
+
+    def _count(self, label: int, among: Mask) -> NDArray[np.int64]:
+        return np.asarray(np.bitwise_count(self._bits[label] & _packed(among)).sum(1, np.int64))
 
     def _repeating(self, at: int) -> Mask:
         """The conditions on the same topic, or on one that has a condition much like this one."""
@@ -69,6 +102,14 @@ def best(scores: Floats, allowed: Mask) -> list[int]:
     """The place of the highest allowed score, if there is one above 0."""
     scores = np.where(allowed, scores, 0)
     return [int(scores.argmax())] if scores.max(initial=0) > 0 else []
+
+
+def _packed(flags: Mask) -> NDArray[np.uint64]:
+    """The last axis as bits, in whole words."""
+    octets = np.packbits(flags, axis=-1)
+    words = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
+    words[..., : octets.shape[-1]] = octets
+    return words.view(np.uint64)
 
 
 def _odds(share: Floats) -> Floats:

@@ -1,39 +1,70 @@
-"""Recency, frequency and spend in words."""
+"""Recency, frequency and spend in a shopkeeper's words."""
 
 from dataclasses import replace
 
-from kinfold.analysis.describe.conditions import Condition, Sample, Scale, scale_conditions
+from kinfold.analysis.describe.conditions import Condition, Mask, Role, Sample, Scale
+from kinfold.analysis.describe.rules import LAPSED
+from kinfold.analysis.describe.scales import sized_conditions
 from kinfold.analysis.features import Values
-from kinfold.analysis.timelines.orders.history import COLUMN
+from kinfold.analysis.timelines.orders.history import COLUMN, is_active
+
+# Totals are stated, rather than the rates that segments are built on: a reader can check them.
+_STATED = {
+    "recency": ("recency", "time since last purchase", "day", "last purchase"),
+    "frequency": ("purchase_days", "number of purchase days", "", None),
+    "lines": ("lines", "number of lines", "", None),
+    "spend": ("total_spend", "total spend", "", None),
+}
+_SPEND = {"very high": "top-spending", "very low": "low-spend", "medium": "mid-spend"}
+_BASKETS = {"low": "light buyers", "high": "heavy buyers"}
+_REGULAR = 5  # purchase days
 
 
 def habit_scales(measures: tuple[str, ...], activity: Values) -> list[Scale]:
     """A scale for each of these measures of the sampled customers' `activity`."""
-    # Totals are stated, rather than the rates that segments are built on: a reader can check them.
-    stated = {
-        "recency": ("recency", "time since last purchase", "day"),
-        "frequency": ("purchase_days", "number of purchase days", ""),
-        "lines": ("lines", "number of lines", ""),
-        "spend": ("total_spend", "total spend", ""),
-    }
-    phrases = {
-        "recency": ("bought recently", None, "not seen lately"),
-        "frequency": ("occasional", None, "frequent"),
-        "lines": ("few purchases", None, "many purchases"),
-        "spend": ("low spend", "medium spend", "high spend"),
-    }
-    scales = []
-    for name in measures:
-        measure, words, unit = stated[name]
-        scales.append(Scale(name, activity[:, COLUMN[measure]].copy(), words, unit, *phrases[name]))
-    return scales
+    return [
+        Scale(name, activity[:, COLUMN[_STATED[name][0]]].copy(), *_STATED[name][1:])
+        for name in measures
+    ]
 
 
-def habit_conditions(scales: list[Scale], sample: Sample, horizon: int) -> list[Condition]:
-    """Low and high on each scale. A silence of a whole horizon is called by its name."""
-    conditions = []
-    for scale in scales:
-        for one in scale_conditions(scale, sample):
-            lapsed = scale.column == "recency" and scale.values[one.holds].min() >= horizon
-            conditions.append(replace(one, phrase="lapsed") if lapsed else one)
+def habit_conditions(
+    scales: list[Scale], activity: Values, sample: Sample, horizon: int
+) -> list[Condition]:
+    """Spend is high or low for this shop. The words for timing mean the same in any shop."""
+    conditions, by_name = [], {scale.column: scale for scale in scales}
+    if spend := by_name.get("spend"):
+        sized = sized_conditions(spend, sample, lambda size: _SPEND.get(size, f"{size}-spend"))
+        conditions += [replace(one, role="spend") for one in sized]
+    if lines := by_name.get("lines"):
+        sized = sized_conditions(lines, sample, lambda size: _BASKETS.get(size.split()[-1], ""))
+        conditions += [replace(one, role="habit") for one in sized if one.phrase]
+    if "recency" in by_name:
+        conditions += _timing(by_name["recency"], by_name["frequency"], activity, horizon)
     return conditions
+
+
+def _timing(recency: Scale, frequency: Scale, activity: Values, horizon: int) -> list[Condition]:
+    silence, days, active = recency.values, frequency.values, is_active(activity)
+    age, gap = activity[:, COLUMN["age"]], activity[:, COLUMN["usual_gap"]]
+    half, regular = horizon // 2, active & (days >= _REGULAR)
+
+    def said(role: Role, phrase: str, claim: str, holds: Mask, appeal: float = 1) -> Condition:
+        scale = recency if role == "stage" else frequency
+        topic = (scale.column,)
+        return Condition(scale.column, topic, phrase, claim, holds, scale, role=role, appeal=appeal)
+
+    several = f"bought on {_REGULAR} days or more"
+    is_weekly = regular & (gap <= 10)
+    return [
+        # Said of no segment that still has many to keep, and then before anything else.
+        replace(said("stage", LAPSED, "lapsed", ~active), needs=0.75),
+        said("stage", "quiet", f"silent for {half} days or more", silence >= max(half, 1)),
+        said("stage", "new", f"first bought in the last {horizon} days", age < horizon, 1.5),
+        said("habit", "one-time buyers", "bought on one day only", days == 1, 1.5),
+        said("habit", "occasional buyers", f"bought on up to {_REGULAR - 1} days", days < _REGULAR),
+        said("habit", "repeat buyers", "bought on 2 days or more", days >= 2, 0.8),
+        said("habit", "recent buyers", f"bought in the last {half} days", silence < half, 0.7),
+        said("habit", "regulars", f"active, and {several}", regular, 1.2),
+        said("habit", "weekly shoppers", "active, and buy every 10 days or less", is_weekly, 1.3),
+    ]

@@ -1,21 +1,26 @@
 """A short name for each segment, true of most of it, and shared with no other."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinfold.analysis.describe.conditions import Mask
-from kinfold.analysis.describe.facts import Facts, best
+from kinfold.analysis.describe.facts import MAJORITY, Facts, best
+from kinfold.analysis.describe.rules import (
+    LAPSED,
+    Rule,
+    buyers_rule,
+    covered,
+    parts,
+    table_rule,
+    told_apart,
+)
 from kinfold.analysis.describe.wording import sentence
 
-_MOST_PARTS = 3
-_LONGEST = 64
-_MOST_MEMBERS = 0.6
-_MANY_BUYERS = 0.25  # few products are bought by most of any segment
-_MARKED_ODDS = 2.5
-_LEAST_GAIN = 0.12
+_OR = "|"  # among a name's phrases, between two ways into the segment
+_TYPICAL = "Typical customers"
+_NEAR = np.geomspace(0.75, 1.33, 61)
+_SLACK = 0.1  # so that a name does not change back and forth from run to run
 
 
 @dataclass(frozen=True)
@@ -26,148 +31,108 @@ class Name:
     phrases: tuple[str, ...]
 
 
-Named = tuple[Name, list[int]]  # with the places of its conditions
-
-
-def name_segments(facts: Facts, keys: tuple[str, ...], earlier: dict[str, Name]) -> list[Named]:
-    """Each label's name. An earlier name is kept while it is still true."""
-    new_name = _basket_name if facts.leads.any() else _table_name
-    named = [
-        _still_true(facts, label, earlier.get(key)) or new_name(facts, label)
+def name_segments(
+    facts: Facts, keys: tuple[str, ...], earlier: dict[str, Name]
+) -> list[tuple[Name, list[int]]]:
+    """Each label's name, and the places of its conditions. An earlier one is kept while true."""
+    new_rule = buyers_rule if _is_shop(facts) else table_rule
+    rules = [
+        _still_true(facts, label, earlier.get(key))
+        or told_apart(facts, label, new_rule(facts, label))
         for label, key in enumerate(keys)
     ]
-    words = [set(name.phrases) for name, _ in named]
-    for label, (name, chosen) in enumerate(named):
-        # "A, B" says nothing of how its segment differs from "A, B, C".
-        twins = [other for other in range(len(keys)) if words[label] <= words[other]]
-        kept = name == earlier.get(keys[label])
-        if len(twins) > 1 and not kept and 0 < len(chosen) < _MOST_PARTS:
-            rivals = np.isin(facts.sample.labels, twins) & (facts.sample.labels != label)
-            most = (facts.inside[label] >= 0.5) & (facts.odds_ratio[label] > 1)
-            if more := _telling(facts, label, chosen, rivals, most):
-                phrase = facts.conditions[more[0]].phrase
-                text = _joined((name.text, phrase))
-                named[label] = Name(text, (*name.phrases, phrase)), chosen + more
-
-    medians = [_first_median(facts, label, chosen) for label, (_, chosen) in enumerate(named)]
-    return _told_apart(_told_apart(named, medians), keys)
+    names = [Name(_text(facts, rule), _phrases(facts, rule)) for rule in rules]
+    namesakes = defaultdict(list)
+    for label, name in enumerate(names):
+        namesakes[frozenset(phrase.casefold() for phrase in name.phrases)].append(label)
+    for labels in (it for it in namesakes.values() if len(it) > 1):
+        before = [earlier[keys[label]].text if keys[label] in earlier else "" for label in labels]
+        remarks = _medians(facts, labels, before) or [keys[label] for label in labels]
+        for label, remark in zip(labels, remarks, strict=True):
+            names[label] = replace(names[label], text=f"{names[label].text} ({remark})")
+    return list(zip(names, map(parts, rules), strict=True))
 
 
-def _first_median(facts: Facts, label: int, chosen: list[int]) -> str:
-    scale = next(filter(None, (facts.conditions[at].scale for at in chosen)), None)
-    return f"{scale.words} about {scale.amount(scale.median(facts.sample, label))}" if scale else ""
+def _is_shop(facts: Facts) -> bool:
+    return bool((facts.roles != "other").any())
 
 
-def _told_apart(named: list[Named], remarks: Sequence[str]) -> list[Named]:
-    """Names that several segments have take a remark, which is not carried into the next run."""
-    # "A, B" is the same name as "B, A".
-    said = [frozenset(name.text.lower().split(", ")) for name, _ in named]
-    uses = Counter(said)
-    return [
-        (Name(f"{name.text} ({remark})", ()) if remark and uses[parts] > 1 else name, chosen)
-        for remark, parts, (name, chosen) in zip(remarks, said, named, strict=True)
-    ]
+def _phrases(facts: Facts, rule: Rule) -> tuple[str, ...]:
+    ways = ([_OR, *facts.phrases[way].tolist()] for way in rule)
+    return tuple(phrase for way in ways for phrase in way)[1:]
 
 
-def _still_true(facts: Facts, label: int, name: Name | None) -> Named | None:
-    if name is None or not name.phrases:
+def _text(facts: Facts, rule: Rule) -> str:
+    def said(role: str, way: list[int] = rule[0]) -> list[str]:
+        return [facts.conditions[at].phrase for at in way if facts.roles[at] == role]
+
+    if len(rule) > 1:
+        ways = [" and ".join(said("other", way)) for way in rule]
+        is_plain = not any(" and " in way or " or " in way for way in ways)
+        return sentence((" or " if is_plain else ", or ").join(ways))
+    if not rule[0]:
+        return _TYPICAL
+    if not _is_shop(facts):
+        return sentence(", ".join(said("other")))
+    who = " ".join([*said("stage"), *said("spend"), *(said("habit") or ["customers"])])
+    if favourites := said("product"):
+        who += f" who favour{'ed' * (said('stage') == ['lapsed'])} {' and '.join(favourites)}"
+        who = who.replace("” products and “", "” and “")
+    return sentence(", ".join([who, *said("other")]))
+
+
+def _medians(facts: Facts, labels: list[int], before: list[str]) -> list[str] | None:
+    """The segments' medians on the scale that sets them furthest apart, if any clearly does.
+
+    The figures in their names from `before` stay while they are about right.
+    """
+    widest, found = 0.2, None
+    for scale in dict.fromkeys(one.scale for one in facts.conditions if one.scale):
+        medians = [scale.median(facts.sample, label) for label in labels]
+        if np.isnan(medians).any():
+            continue
+        near = ([scale.about(median * it) for it in _NEAR] for median in medians)
+        kept = {
+            name: remark
+            for name, remarks in zip(before, near, strict=True)
+            for remark in remarks
+            if name.endswith(f"({remark})")
+        }
+        if len(set(kept.values())) == len(labels):
+            return list(kept.values())
+        values = scale.values[np.isin(facts.sample.labels, labels)]
+        ranks = np.sort([(np.mean(values < it) + np.mean(values <= it)) / 2 for it in medians])
+        spread = np.diff(ranks).min() * len(labels)  # 1 where the segments do not overlap
+        remarks = [scale.about(median) for median in medians]
+        if spread > widest and len(set(remarks)) == len(labels):
+            widest, found = spread, remarks
+    return found
+
+
+def _still_true(facts: Facts, label: int, name: Name | None) -> Rule | None:
+    if name is None:
         return None
-    marked = facts.odds_ratio[label] >= _MARKED_ODDS * 0.6
-    chosen = []
+    if not name.phrases:
+        is_marked = (facts.inside[label] >= facts.needs) & (facts.contrast[label] >= 3 * _SLACK)
+        is_marked &= facts.odds_ratio[label] > 0
+        return [[]] if name.text.startswith(_TYPICAL) and not is_marked.any() else None
+    has_ways = _OR in name.phrases
+    allowed = facts.odds_ratio[label] > 0
+    if not has_ways:
+        allowed &= facts.inside[label] >= np.maximum(facts.needs - _SLACK, MAJORITY)
+    rule: Rule = [[]]
     for phrase in name.phrases:
-        worded = np.array([one.phrase == phrase for one in facts.conditions], bool)
-        chosen += best(facts.contrast[label], marked & worded)
-    if len(chosen) < len(name.phrases):
+        if phrase == _OR:
+            rule.append([])
+        elif found := best(2 + facts.contrast[label], allowed & (facts.phrases == phrase)):
+            rule[-1] += found
+        else:
+            return None
+    # What has become true of everybody no longer names anybody.
+    if not ((facts.contrast[label] >= _SLACK) | (facts.phrases == LAPSED))[parts(rule)].any():
         return None
-    shares = np.where(facts.leads, 2, 1)[chosen] * facts.inside[label, chosen]
-    covered = shares.sum() if " or " in name.text else shares.min()
-    return (name, chosen) if covered >= _MOST_MEMBERS * 0.7 else None
-
-
-def _table_name(facts: Facts, label: int) -> Named:
-    chosen = _conjunction(facts, label)
-    text = _joined(_phrases(facts, chosen))
-    if either := _alternatives(facts, label, chosen):
-        chosen, text = either, sentence(" or ".join(_phrases(facts, either)))
-    elif not chosen and (chosen := _tendency(facts, label, np.ones_like(facts.leads))):
-        text = f"Mixed, often {_phrases(facts, chosen)[0]}"
-    return Name(text or "Typical customers", _phrases(facts, chosen)), chosen
-
-
-def _basket_name(facts: Facts, label: int) -> Named:
-    """What a segment buys comes first, and how it buys last."""
-    chosen = _conjunction(facts, label)
-    habits = np.array([one.scale is not None for one in facts.conditions], bool)
-    if not habits[chosen].any():
-        habit = best(facts.contrast[label], _fit(facts, label) & habits)
-        chosen = chosen[: _MOST_PARTS - len(habit)] + habit or _tendency(facts, label, habits)
-    chosen.sort(key=lambda at: (not facts.leads[at], habits[at]))
-    phrases = _phrases(facts, chosen)
-    return Name(_joined(("mixed baskets",) * bool(habits[chosen].all()) + phrases), phrases), chosen
-
-
-def _phrases(facts: Facts, chosen: list[int]) -> tuple[str, ...]:
-    return tuple(facts.conditions[at].phrase for at in chosen)
-
-
-def _fit(facts: Facts, label: int) -> Mask:
-    """The conditions that are both common enough in the segment and marked enough to name it."""
-    common = facts.inside[label] >= np.where(facts.leads, _MANY_BUYERS, _MOST_MEMBERS)
-    return np.asarray(common & (facts.odds_ratio[label] >= _MARKED_ODDS))
-
-
-def _tendency(facts: Facts, label: int, among: Mask) -> list[int]:
-    return best(facts.contrast[label], among & (facts.contrast[label] >= _LEAST_GAIN))
-
-
-def _conjunction(facts: Facts, label: int) -> list[int]:
-    """Each part best tells the segment from the others of whom the parts so far are true."""
-    fit, rivals = _fit(facts, label), facts.sample.labels != label
-    chosen = _telling(facts, label, [], rivals, fit & facts.leads)
-    chosen = chosen or _telling(facts, label, [], rivals, fit)
-    while chosen and len(chosen) < _MOST_PARTS:
-        rivals &= facts.conditions[chosen[-1]].holds
-        if facts.sample.weights @ rivals < 0.1 * facts.sizes[label]:
-            break
-        longer = chosen + _telling(facts, label, chosen, rivals, fit)
-        if longer == chosen or len(_joined(_phrases(facts, longer))) > _LONGEST:
-            break
-        chosen = longer
-    return chosen
-
-
-def _telling(facts: Facts, label: int, chosen: list[int], rivals: Mask, among: Mask) -> list[int]:
-    """The new condition, if any, that is most true of the segment and least true of its rivals."""
-    inside = facts.inside[label]
-    gain = inside - facts.share(rivals)
-    return best(gain * inside, among & facts.fresh(chosen) & (gain >= _LEAST_GAIN))
-
-
-def _alternatives(facts: Facts, label: int, chosen: list[int]) -> list[int]:
-    """Two conditions of which members meet one or the other, if that fits them much better."""
-    members, weights = facts.sample.labels == label, facts.sample.weights
-    marked = facts.odds_ratio[label] >= _MARKED_ODDS
-
-    def fit(holds: Mask) -> float:
-        """The Dice coefficient of those described and the members."""
-        return float(2 * weights @ (holds & members) / (weights @ holds + facts.sizes[label]))
-
-    sizes = facts.sizes[label], facts.overall * facts.sizes.sum()
-    if not (first := best(facts.inside[label] / (sizes[0] + sizes[1]), marked)):
-        return []
-    holds = facts.conditions[first[0]].holds
-    hits = weights @ (holds & members) + facts.share(members & ~holds) * (
-        weights @ (members & ~holds)
-    )
-    described = weights @ holds + facts.share(~holds) * (weights @ ~holds)
-    second = best(hits / (described + sizes[0]), marked & facts.fresh(first))
-    if not second:
-        return []
-    either = holds | facts.conditions[second[0]].holds
-    named = np.all([np.ones_like(holds), *(facts.conditions[at].holds for at in chosen)], axis=0)
-    return first + second if fit(either) >= max(fit(named), fit(holds)) + 0.05 else []
-
-
-def _joined(phrases: tuple[str, ...]) -> str:
-    text = ", ".join(phrases)
-    return sentence(text.replace(", buys ", " and ") if text.lower().startswith("buys ") else text)
+    has_lapsed = ((facts.phrases == LAPSED) & (facts.inside[label] >= facts.needs + _SLACK)).any()
+    if has_lapsed and LAPSED not in name.phrases:
+        return None
+    together = [[at for at in way if facts.roles[at] != "product"] for way in rule]
+    return rule if facts.is_true(label, covered(facts, together), MAJORITY) else None

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from kinfold.analysis.describe.conditions import Condition, Sample, Scale
+from kinfold.analysis.describe.conditions import Condition, Mask, Sample, Scale
 from kinfold.analysis.describe.facts import Facts, best
 from kinfold.analysis.describe.naming import Name, name_segments
 from kinfold.analysis.describe.wording import number, percent, sentence
 from kinfold.analysis.results import Trait
 
 _TRAITS = 4
-_PRODUCT_TRAITS = 3
+_FURTHER_TRAITS = 3
 _LEAST_CONTRAST = 0.1
 _LEAST_ODDS_RATIO = 1.5
 
@@ -41,9 +41,10 @@ def portray(
     keys: tuple[str, ...],
     earlier_names: dict[str, Name],
     always: tuple[Scale, ...] = (),
+    active: Mask | None = None,
 ) -> list[Portrait]:
     """A portrait for each label. Every one gives its medians of the scales in `always`."""
-    facts = Facts(conditions, sample)
+    facts = Facts(conditions, sample, active)
     portraits = []
     for label, (name, named) in enumerate(name_segments(facts, keys, earlier_names)):
         chosen = _pick(facts, label, named)
@@ -64,9 +65,9 @@ def portray(
 
 def _pick(facts: Facts, label: int, named: list[int]) -> list[int]:
     """The parts of the name, then the strongest contrasts that tell something new."""
-    wanted, most = np.ones_like(facts.leads), _TRAITS
-    if facts.leads.any():
-        wanted, most = facts.leads, _PRODUCT_TRAITS
+    # A shop's habits are stated for every segment anyway.
+    wanted = np.isin(facts.roles, ("product", "other"))
+    most = _TRAITS if wanted.all() else _FURTHER_TRAITS
     marked = wanted & (facts.odds_ratio[label] >= _LEAST_ODDS_RATIO)
     # A part may only tell the segment from one neighbour, and say nothing against all customers.
     chosen = [at for at in named if facts.odds_ratio[label, at] >= _LEAST_ODDS_RATIO]
@@ -76,7 +77,7 @@ def _pick(facts: Facts, label: int, named: list[int]) -> list[int]:
         among = marked & (contrast >= _LEAST_CONTRAST)
         if not chosen and not among.any():
             among = facts.odds_ratio[label] > 1
-        if not (more := best(contrast, among & facts.fresh(chosen))):
+        if not (more := best(contrast * facts.appeal, among & facts.fresh(chosen))):
             break
         chosen += more
     return chosen

@@ -150,10 +150,8 @@ class Shoppers:
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         sample, purchases = draw_sample(labels, self.hashes), self.purchases
         scales = habit_scales(self.measures, self.activity[sample.rows])
-        conditions = habit_conditions(scales, sample, self.horizon)
+        conditions = habit_conditions(scales, self.activity[sample.rows], sample, self.horizon)
         baskets = None if purchases.paths is None else Baskets(purchases, purchases.paths, sample)
-        if baskets and self.options.algorithm == "snn-purtree":
-            conditions += baskets.conditions()
         return TraitCandidates(sample, conditions, tuple(scales), baskets)
 
     @cached_property

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.assignments import Columns
-from kinfold.analysis.describe.conditions import Mask, draw_sample, table_conditions
+from kinfold.analysis.describe.columns import table_conditions
+from kinfold.analysis.describe.conditions import Mask, draw_sample
 from kinfold.analysis.features import Encoder, Values, fit_encoder
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.forecast.labels import learn_from_labels, screen_columns, too_few_outcomes

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.assignments import Columns
-from kinfold.analysis.describe.conditions import draw_sample, table_conditions
+from kinfold.analysis.describe.columns import table_conditions
+from kinfold.analysis.describe.conditions import draw_sample
 from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Values
 from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_customers
@@ -129,7 +130,9 @@ class Subscribers:
 
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         sample, subjects = draw_sample(labels, self.hashes), self.subjects
-        conditions = table_conditions(subjects.encoder.features, subjects.values, sample)
+        conditions = table_conditions(
+            subjects.encoder.features, subjects.values, sample, self.outlook.day
+        )
         return TraitCandidates(sample, conditions)
 
     def _usual_risk(self, model: Predictor) -> Floats:
