@@ -80,9 +80,13 @@ def _sorted_by_table(
     """The main table's choices, and the listed columns that only a related table has."""
     related = [name for table in inputs.related for name in table.column_names]
     related, own, others = list(dict.fromkeys(related)), {}, {}
-    for part in ("exclude", "include", "carry"):
+    for part in ("exclude", "carry", "include"):
+        main = inputs.main.column_names
+        if part == "include" and inputs.main.profile.kind == "transactions":
+            # A log's own columns about its customers are read as a related table is.
+            main, related = [], list(dict.fromkeys(main + related))
         found = {
-            name: None if match_name(name, inputs.main.column_names) else match_name(name, related)
+            name: None if match_name(name, main) else match_name(name, related)
             for name in getattr(choices, part)
         }
         own[part] = [name for name, other in found.items() if not other]

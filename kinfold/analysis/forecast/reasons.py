@@ -33,7 +33,8 @@ def explained(
 ) -> tuple[Floats | None, pl.Series]:
     """Each row's risk, and a list of up to three reasons for it.
 
-    `themes` gives each column the one that speaks for it, so that no fact is given twice.
+    `themes` gives each column the one that speaks for it, so that no fact is given twice. Columns
+    that share a theme `~n`, where n is one of them, are spoken for by the one that does most.
     """
     codes = np.full((len(values), _REASONS), _NONE)
     if model is None:
@@ -81,17 +82,20 @@ def _find_reasons(
 
     The first is the one that does so most beyond what it does for others in the row's band of risk.
     """
-    apart = np.empty(values.shape[1], np.float32)
+    apart, pooled = np.empty(values.shape[1], np.float32), np.empty(values.shape[1], np.float32)
+    speakers, has_pools = themes.copy(), themes.min() < 0
     for row in range(len(values)):
         own, total, is_known = effects[row], 0.0, False
         for column in range(len(own)):
             total += own[column]
             apart[column] = own[column] - usual[bands[row], column]
             is_known |= values[row, column] == values[row, column]
+        if has_pools:
+            _choose_speakers(own, themes, pooled, speakers)
         for column in range(len(own)):
-            if themes[column] != column:
-                own[themes[column]] += own[column]
-                apart[themes[column]] += apart[column]
+            if speakers[column] != column:
+                own[speakers[column]] += own[column]
+                apart[speakers[column]] += apart[column]
                 own[column] = 0
         sign = 1 if total >= 0 else -1
         for rank in range(_REASONS if is_known else 0):
@@ -105,6 +109,26 @@ def _find_reasons(
             if best >= 0:
                 codes[row, rank] = (2 * best + (own[best] > 0)) << 32 | bits[row, best]
                 own[best] = 0
+
+
+@kernel
+def _choose_speakers(
+    effects: NDArray[np.float32], themes: Indices, totals: NDArray[np.float32], speakers: Indices
+) -> None:
+    """For each pool, the column that goes furthest in the direction of the pool's total."""
+    for column in range(len(themes)):
+        if themes[column] < 0:
+            totals[~themes[column]], speakers[~themes[column]] = 0, column
+    for column in range(len(themes)):
+        if themes[column] < 0:
+            totals[~themes[column]] += effects[column]
+    for column in range(len(themes)):
+        pool = ~themes[column]
+        if pool >= 0 and (effects[column] - effects[speakers[pool]]) * totals[pool] > 0:
+            speakers[pool] = column
+    for column in range(len(themes)):
+        if themes[column] < 0:
+            speakers[column] = speakers[~themes[column]]
 
 
 def feature_wording(features: tuple[Feature, ...]) -> Wording:

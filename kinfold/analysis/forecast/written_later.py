@@ -22,7 +22,7 @@ from kinfold.tables.roles import names
 _BEYOND_CHANCE = 3.3  # standard errors: one column in a thousand passes it by chance
 _IF_NAMED = 1.5
 _LEAST_COHORT = 100
-_LATER_WORDS = re.compile(
+LATER_WORDS = re.compile(
     r"\b(total|lifetime|ltv|clv|cumulative|ytd|last|latest|recent|since|tenure|next|current)\b"
 )
 
@@ -56,8 +56,8 @@ def written_later(features: tuple[Feature, ...], values: Values, lives: Lives) -
 
     test = _AgeTest(lives, least)
     for feature, column in zip(features, values.T, strict=True):
-        errors = _IF_NAMED if names.mentions(feature.name, _LATER_WORDS) else _BEYOND_CHANCE
-        if any(test.fails(aspect, errors) for aspect in _aspects(feature, column)):
+        errors = _IF_NAMED if names.mentions(feature.name, LATER_WORDS) else _BEYOND_CHANCE
+        if any(test.fails(aspect, errors) for aspect in aspects(feature, column)):
             found.add(feature.name)
     # Noise may hide a total, and another column hold that noise.
     while True:
@@ -103,17 +103,17 @@ class _AgeTest:
         return min(among_stayers / trend, among_leavers / trend) < 0.5
 
 
-def _aspects(feature: Feature, column: Values) -> list[Floats]:
+def aspects(feature: Feature, column: Values) -> list[Floats]:
     """Whether it is blank; and its rank, or whether it is each of its common categories."""
     blank = np.isnan(column)
     if feature.kind == "category":
         codes, counts = np.unique(column[~blank], return_counts=True)
-        aspects = [column == code for code in codes[counts >= 0.05 * len(column)]]
+        found = [column == code for code in codes[counts >= 0.05 * len(column)]]
     else:
-        aspects = (
+        found = (
             [rankdata(np.where(blank, np.median(column[~blank]), column))] if (~blank).any() else []
         )
-    return [it.astype(np.float64) for it in (blank, *aspects) if it.min() != it.max()]
+    return [it.astype(np.float64) for it in (blank, *found) if it.min() != it.max()]
 
 
 def _residuals(numbers: Values) -> Floats:

@@ -14,6 +14,8 @@ from kinfold.analysis.forecast.learner.spend import SpendModel
 from kinfold.analysis.forecast.signals import SignalModel
 from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.gauge import Gauge
+from kinfold.analysis.related.sources import Source
 from kinfold.analysis.saved.banded_rules import BandedRules, RiskBands
 from kinfold.analysis.saved.codecs import (
     Array,
@@ -40,6 +42,7 @@ from kinfold.analysis.timelines.subscriptions.scorer import SubscriptionScorer
 from kinfold.analysis.timelines.subscriptions.spans import Billing
 from kinfold.cluster.purtree.clusters import TreeClusters
 from kinfold.cluster.purtree.trees import PurchaseTrees
+from kinfold.tables.related.link import Link
 from kinfold.tables.schema import Profile
 
 FORMAT = 2  # 2 added subscriptions, and forecasts of spend
@@ -171,6 +174,21 @@ _ADJUSTMENTS = Struct(
     "Adjustments", Adjustments, dict.fromkeys(("unannounced", "trial_loss", "usual_risk"), PLAIN)
 )
 
+_GAUGE = Struct(
+    "Gauge",
+    Gauge,
+    dict.fromkeys(("types", "flows", "levels"), TEXTS)
+    | dict.fromkeys(("name", "type_noun", "has_ends", "months", "weekday"), PLAIN)
+    | dict.fromkeys(("first_day", "last_day", "as_of", "is_anchored"), PLAIN),
+)
+_SOURCES = Tuple(
+    Struct(
+        "Source",
+        Source,
+        {"link": Document(Link), "profile": Document(Profile), "gauge": _GAUGE, "unused": TEXTS},
+    )
+)
+
 _SCORER = OneOf(
     Struct(
         "SubscriptionScorer",
@@ -183,6 +201,7 @@ _SCORER = OneOf(
             "billing": _BILLING,
             "common_levels": ARRAY,
             "adjustments": _ADJUSTMENTS,
+            "sources": _SOURCES,
             **dict.fromkeys(("as_of", "first_day", "last_day", "horizon"), PLAIN),
         },
     ),
@@ -194,6 +213,7 @@ _SCORER = OneOf(
             "segmenter": TABLE_SEGMENTER,
             "risk": _RISK,
             "day": PLAIN,
+            "sources": _SOURCES,
             "horizon": PLAIN,
         },
     ),
@@ -211,6 +231,8 @@ _SCORER = OneOf(
             "filed": FRAME,
             "spend": _SPEND,
             "first_day": PLAIN,
+            "sources": _SOURCES,
+            "attributes": _ENCODER,
             "prices": ARRAY,
         },
         attributes={"filed": "mapped_paths"},

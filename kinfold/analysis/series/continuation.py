@@ -144,7 +144,7 @@ class Continuation(FirstRun, ABC):
             assignments,
             metrics={"changes": keys.changes, "drift": drift, "hindsight": hindsight},
             notices=failures + change_notices(keys.changes) + drift_notices(drift),
-            handed_down=hand_down(customers.options, self._asked, inherited, self._inputs.main),
+            handed_down=hand_down(customers.options, self._asked, inherited, self._inputs),
         )
         return _following(compared, self._series, overview)
 

@@ -1,9 +1,9 @@
 """A series of tables with no churn column has a history all the same: its earlier exports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import cast
 
@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.features import Encoder
+from kinfold.analysis.related.leaks import without_tables_of_stayers
+from kinfold.analysis.related.related import Related
 from kinfold.analysis.series.comparison import EarlierRun
 from kinfold.analysis.timelines.exports.customers import CurrentCustomers
 from kinfold.analysis.timelines.exports.timelines import Export, ExportTimelines
@@ -70,7 +72,13 @@ def with_earlier_exports(
     features = customers.rows.features.filter(rows)
     today = _Upload(options.churn.as_of, made_on, customers.ids.filter(rows), features)
     earlier = list(islice(_earlier_uploads(runs, table, features.schema, most), MOST_EXPORTS))
-    exports = _dated(today, earlier, encoder)
+    related, key = customers.related, options.columns.customer_id
+    if earlier and related.measures:
+        stayed = np.isin(earlier[0].hashes, today.hashes)
+        then = related.matched_to(table, key, earlier[0].ids)
+        screened = without_tables_of_stayers(then, np.where(stayed, np.inf, np.nan))
+        customers, related = customers.with_notices(screened.notices[len(then.notices) :]), screened
+    exports = _dated(today, earlier, encoder, partial(related.matched_to, table, key))
     if len(exports) < 2:
         has_leavers = any(not np.isin(it.hashes, today.hashes).all() for it in earlier[:1])
         return customers.with_notices([_NO_DAYS] * has_leavers)
@@ -107,8 +115,17 @@ def _earlier_uploads(
         yield _Upload(run.options.churn.as_of, run.made_on, ids.filter(rows), pl.DataFrame(columns))
 
 
-def _dated(today: _Upload, earlier: list[_Upload], encoder: Encoder) -> list[Export]:
-    """Oldest first, each with its dates counted back from its own day."""
+def _dated(
+    today: _Upload,
+    earlier: list[_Upload],
+    encoder: Encoder,
+    related: Callable[[pl.Series], Related],
+) -> list[Export]:
+    """Oldest first, each with its dates counted back from its own day.
+
+    Related tables give an earlier export their measures as of its day, but not their attributes,
+    which are today's.
+    """
     uploads, ages = [today], [0]
     for upload in earlier:
         is_same = np.array_equal(np.sort(upload.hashes), np.sort(uploads[-1].hashes))
@@ -122,10 +139,14 @@ def _dated(today: _Upload, earlier: list[_Upload], encoder: Encoder) -> list[Exp
         and (today.made_on - uploads[1].made_on).days < _LEAST_GAP
     ):
         day = encoder.own_day()  # exports of past months, sent together
-    return [
-        Export(day - age, it.ids, it.hashes, encoder.later_by(-age).encode(it.features)[0])
-        for it, age in zip(uploads[::-1], ages[::-1], strict=True)
-    ]
+
+    def export(upload: _Upload, age: int) -> Export:
+        features = upload.features.with_columns(related(upload.ids).latest(age) if age else ())
+        return Export(
+            day - age, upload.ids, upload.hashes, encoder.later_by(-age).encode(features)[0]
+        )
+
+    return list(map(export, uploads[::-1], ages[::-1]))
 
 
 def _days_between(before: _Upload, after: _Upload) -> int | None:

@@ -8,6 +8,8 @@ from kinfold.analysis.options import Options
 from kinfold.analysis.plan import check_ahead, recognise, resolve
 from kinfold.errors import InvalidInput
 from kinfold.tables.inputs import Inputs
+from kinfold.tables.related.link import Link
+from kinfold.tables.related.pairing import pair_up
 from kinfold.tables.roles.names import comparable
 from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Table, match_name
@@ -48,10 +50,8 @@ def resolve_next(inputs: Inputs, asked: Options, previous: Options) -> Options:
         options = resolve(inputs, _inherit(asked, _still_valid(previous, inputs.main), inputs))
         _check_has_ids(options)
         return options
-    was_log = bool(previous.columns.date or previous.columns.hierarchy)
-    was = previous.kind or ("transactions" if was_log else "features")
-    if was != inputs.main.profile.kind:
-        raise _cannot_continue(_ROWS[was])
+    if previous.data_kind != inputs.main.profile.kind:
+        raise _cannot_continue(_ROWS[previous.data_kind])
     if asked.algorithm not in (None, previous.algorithm):  # before its params are found wrong
         raise _cannot_continue(f"the algorithm {previous.algorithm}")
     options = resolve(inputs, _inherit(asked, previous, inputs))
@@ -77,18 +77,24 @@ def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
     given = options.columns.model_dump(exclude_none=True, exclude={"hierarchy"}).values()
     spoken_for = [name for one in given for name in ([one] if isinstance(one, str) else one)]
 
-    def usable(name: str) -> bool:
-        return bool(match_name(name, own)) and not match_name(name, spoken_for)
+    anywhere = list(
+        dict.fromkeys(own + [name for it in inputs.related for name in it.column_names])
+    )
+
+    def usable(name: str, among: list[str] = own) -> bool:
+        return bool(match_name(name, among)) and not match_name(name, spoken_for)
 
     earlier: dict[str, Any] = {}
     for part, choice in previous.columns.model_dump(exclude_none=True).items():
         if part == "carry":  # leaving a column out does not stop its being carried
             left_out = options.columns.exclude
             earlier[part] = [
-                n for n in choice if usable(n) or (match_name(n, left_out) and match_name(n, own))
+                n
+                for n in choice
+                if usable(n, anywhere) or (match_name(n, left_out) and match_name(n, anywhere))
             ]
         elif part in ("exclude", "include"):
-            earlier[part] = list(filter(usable, choice))
+            earlier[part] = [name for name in choice if usable(name, anywhere)]
         elif all(match_name(n, listed) for n in choice) if part == "hierarchy" else usable(choice):
             earlier[part] = choice
     columns = _filled(options.columns, earlier)
@@ -106,12 +112,40 @@ def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
     if not (previous.kind or previous.columns.date) and (columns.churn or table.having("churn")):
         del earlier["horizon_days"]  # it was that of exports, and a snapshot has none
     churn = _filled(options.churn, earlier)
-    return _filled(options, dict(previous)).model_copy(update={"columns": columns, "churn": churn})
+    parts = {
+        "columns": columns,
+        "churn": churn,
+        "related": _inherit_links(options, previous, inputs),
+    }
+    return _filled(options, dict(previous)).model_copy(update=parts)
 
 
-def hand_down(used: Options, asked: Options, previous: Options, table: Table) -> Options:
+def _inherit_links(options: Options, previous: Options, inputs: Inputs) -> list[Link]:
+    """A table that has an earlier one's columns is read as that was, wherever it is in the list."""
+    links = options.related + [Link()] * (len(inputs.related) - len(options.related))
+    # A key alone would fit any table.
+    earlier = [it for it in previous.related if it.date or it.attributes]
+    left_out = {*options.columns.exclude, *options.columns.carry}
+    wanted = [(it.name or "", it.model_copy(update={"numbers": None}).columns) for it in earlier]
+    for at, place in pair_up(wanted, inputs.related).items():
+        choices = earlier[at].model_dump(exclude={"numbers"})
+        choices = {
+            part: it for part, it in choices.items() if not (isinstance(it, str) and it in left_out)
+        }
+        if not match_name(choices.get("matches") or "", inputs.main.column_names):
+            choices.pop("matches", None)
+        if (numbers := earlier[at].numbers) is not None:
+            names = inputs.related[place].column_names
+            choices["numbers"] = [
+                it for it in numbers if match_name(it, names) and it not in left_out
+            ]
+        links[place] = _filled(links[place], choices)
+    return links
+
+
+def hand_down(used: Options, asked: Options, previous: Options, inputs: Inputs) -> Options:
     """For the next run: `used`, and the earlier choices of columns that only this file lacks."""
-    own, then, now = [it.name for it in table.profile.columns], previous.columns, used.columns
+    own, then, now = list(dict.fromkeys(inputs.column_names)), previous.columns, used.columns
     changes: dict[str, Any] = {}
     for part in {"exclude", "include", "carry"} - asked.columns.model_fields_set:
         changes[part] = getattr(now, part) + [

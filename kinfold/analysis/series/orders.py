@@ -21,7 +21,7 @@ class OrderContinuation(Continuation):
 
     @property
     def vocabulary(self) -> Vocabulary:  # type: ignore[override]
-        return Vocabulary(paths=self._scorer.paths)
+        return Vocabulary(paths=self._scorer.paths, sources=self._scorer.sources)
 
     def align(self, customers: CustomerBase) -> CustomerBase:
         """Segments are measured in the series' own hierarchy, and described in today's."""

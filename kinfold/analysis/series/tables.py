@@ -30,7 +30,7 @@ class TableContinuation(Continuation):
         if self._renamed:  # inherited choices may name a renamed column
             self.options = resolve_next(inputs, asked, series_options(self.previous))
         self._encoder, self._segmenter = encoded_parts(self.previous)
-        self.vocabulary = Vocabulary(encoder=self._encoder)
+        self.vocabulary = Vocabulary(encoder=self._encoder, sources=self.previous.scorer.sources)
 
     def align(self, customers: CustomerBase) -> CustomerBase:
         scorer = self.previous.scorer

@@ -14,6 +14,8 @@ from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Encoder, Values
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.later import LaterRows
+from kinfold.analysis.related.sources import Sources
 from kinfold.analysis.results import Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.cluster.landmarks import Floats, Labels
@@ -29,6 +31,7 @@ class Vocabulary:
 
     encoder: Encoder | None = None
     paths: pl.DataFrame | None = None  # of products
+    sources: Sources = ()
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,14 @@ class Scorer(Protocol):
     @property
     def segmenter(self) -> Segmenter: ...
 
+    @property
+    def sources(self) -> Sources:
+        """The related tables that it reads."""
+
     def reader(self, fitted: dict[str, Column], options: Options) -> Reader:
         """`fitted` holds the fitted table's columns by name."""
 
-    def score(self, rows: Any, options: Options, as_of: date | None) -> Scored:
+    def score(self, rows: Any, options: Options, as_of: date | None, later: LaterRows) -> Scored:
         """`rows` come from this scorer's own `reader`."""
 
 

@@ -29,6 +29,15 @@ class Link(Strict):
     numbers: list[str] | None = Field(
         default=None, description="Further columns of a dated table to measure over time."
     )
+    attributes: list[str] | None = Field(
+        default=None, description="Echoed only, once the job has run: the attributes that it used."
+    )
     matched_customers: int | None = Field(
         default=None, description="Echoed only: the customers who have a row in this table."
     )
+
+    @property
+    def columns(self) -> list[str]:
+        """All that it names of its own table."""
+        named = self.customer_id, self.date, self.end, self.type, self.count
+        return [*filter(None, named), *(self.numbers or ()), *(self.attributes or ())]

@@ -52,7 +52,8 @@ class CurrentCustomers(Snapshot):
 
     def columns(self, forecast: Forecast) -> Columns:
         horizon, day = self.timelines.horizon, self.options.churn.as_of
-        return snapshot_columns(self.rows, self.subjects, forecast.model, horizon, day)
+        sources = self.related.sources
+        return snapshot_columns(self.rows, self.subjects, forecast.model, sources, horizon, day)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

@@ -19,10 +19,12 @@ from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.forecast.spend import backtest_spend
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import check_as_of
+from kinfold.analysis.related.extras import Extras
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
 from kinfold.analysis.timelines.orders.as_of import bought_by, end_of_orders, ending_on, until
+from kinfold.analysis.timelines.orders.attributes import extras_of
 from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, read_history
 from kinfold.analysis.timelines.orders.outlook import BuyerOutlook
 from kinfold.analysis.timelines.orders.projection import HabitProjection
@@ -60,7 +62,8 @@ class Shoppers:
     last_day: int  # that the log covers: days past it would pass for days without purchases
     horizon: int
     suited_horizon: int  # what this log by itself would be given
-    activity: Values
+    activity: Values  # the `MEASURES`, and then the `extras`
+    extras: Extras
     hashes: Hashes  # of the ids
     measures: tuple[str, ...]  # those of recency, frequency and spend that the segments go by
     notices: list[Notice]
@@ -113,10 +116,12 @@ class Shoppers:
             forecast.spend,
             flow_start(self.history.days),
             self.purchases.prices,
+            self.extras.related.sources,
+            self.extras.encoder,
         )
 
     def columns(self, forecast: Forecast) -> Columns:
-        outlook = BuyerOutlook(self.activity, self.measures, self.as_of, self.horizon)
+        outlook = BuyerOutlook(self.activity, self.measures, self.as_of, self.horizon, self.extras)
         return outlook.columns(forecast.model, forecast.spend, habits=True)
 
     def outcomes(
@@ -151,6 +156,7 @@ class Shoppers:
         sample, purchases = draw_sample(labels, self.hashes), self.purchases
         scales = habit_scales(self.measures, self.activity[sample.rows])
         conditions = habit_conditions(scales, self.activity[sample.rows], sample, self.horizon)
+        conditions += self.extras.conditions(self.activity, sample, self.as_of)
         baskets = None if purchases.paths is None else Baskets(purchases, purchases.paths, sample)
         return TraitCandidates(sample, conditions, tuple(scales), baskets)
 
@@ -160,7 +166,9 @@ class Shoppers:
 
     @cached_property
     def _rehearsal(self) -> Rehearsal:
-        timelines = OrderTimelines(self.history, self.first_day, self.last_day, self.horizon)
+        timelines = OrderTimelines(
+            self.history, self.first_day, self.last_day, self.horizon, self.extras
+        )
         return Rehearsal(timelines, tested_customers(self.hashes))
 
 
@@ -184,6 +192,8 @@ def read_shoppers(inputs: Inputs, options: Options, known: Vocabulary) -> Custom
         options = options.dated(to_date(as_of), horizon)
     measures: tuple[str, ...] = ("lines",) if days is None else ("recency", "frequency")
     measures += () if purchases.lines.amount is None else ("spend",)
+    activity = history.activity(as_of, horizon)
+    extras, options = extras_of(inputs, options, known, purchases.ids, history, activity, last_day)
     return Shoppers(
         options=options,
         purchases=purchases,
@@ -192,8 +202,9 @@ def read_shoppers(inputs: Inputs, options: Options, known: Vocabulary) -> Custom
         last_day=last_day,
         horizon=horizon,
         suited_horizon=suited,
-        activity=history.activity(as_of, horizon),
         hashes=name_keys(id_keys(purchases.ids)),
+        activity=extras.after(activity, as_of),
+        extras=extras,
         measures=measures,
-        notices=purchases.notices,
+        notices=purchases.notices + extras.related.notices,
     )

@@ -11,6 +11,8 @@ from kinfold.analysis.features import Values
 from kinfold.analysis.forecast.contract import Predictor
 from kinfold.analysis.forecast.learner.spend import SpendModel
 from kinfold.analysis.forecast.reasons import explained
+from kinfold.analysis.related.extras import Extras
+from kinfold.analysis.related.sources import related_themes
 from kinfold.analysis.timelines.orders.habits import HABITS
 from kinfold.analysis.timelines.orders.history import COLUMN, MEASURES, can_lapse, is_active
 from kinfold.cluster.landmarks import Floats
@@ -25,10 +27,11 @@ _OVERDUE = 3  # times the usual gap, which chance alone reaches once in twenty
 class BuyerOutlook:
     """Every customer as of `day`. Someone with refunds alone is lapsed, and has no risk."""
 
-    activity: Values
+    activity: Values  # the `MEASURES`, and then the `extras`
     measures: tuple[str, ...]
     day: int
     horizon: int
+    extras: Extras
 
     def risks(self, modelled: Floats) -> Floats:
         modelled = modelled * can_lapse(self.activity, self.horizon)
@@ -36,9 +39,13 @@ class BuyerOutlook:
 
     def columns(self, risk: Predictor | None, spend: SpendModel | None, habits: bool) -> Columns:
         """`habits` says whether `risk` has learnt from the `HABITS`."""
-        learnt = slice(len(MEASURES) - (0 if habits else len(HABITS)))
+        learnt = slice(None if habits else len(MEASURES) - len(HABITS))
+        themes = np.r_[
+            _THEMES,
+            related_themes(self.extras.features, self.extras.related.sources, len(MEASURES)),
+        ]
         values = np.ascontiguousarray(self.activity[:, learnt])
-        modelled, reasons = explained(risk, values, self._word, _THEMES[learnt])
+        modelled, reasons = explained(risk, values, self._word, themes[learnt])
         risks = None if modelled is None else self.risks(modelled)
         active = is_active(self.activity)
         columns: dict[str, Floats | pl.Series | None] = dict.fromkeys(
@@ -105,6 +112,8 @@ class BuyerOutlook:
         return pl.select(pl.when(pl.Series(not_due)).then(reason).otherwise(reasons)).to_series()
 
     def _word(self, column: int, value: float) -> str:
+        if column >= len(_NAMES):
+            return self.extras.wording(column - len(_NAMES), value)
         name = _NAMES[column]
         if name == "cycle":
             return f"Buys about every {value:.0f} days" if value == value else "No fixed rhythm"

@@ -11,6 +11,9 @@ from kinfold.analysis.features import Encoder, Feature, Values, thinned
 from kinfold.analysis.forecast.contract import Predictor
 from kinfold.analysis.forecast.learner.spend import SpendModel
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.extras import Extras
+from kinfold.analysis.related.later import LaterRows
+from kinfold.analysis.related.sources import Sources
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.segments.log.catalogue import CatalogueMap
 from kinfold.analysis.series.drift import LEAST_CUSTOMERS
@@ -41,6 +44,8 @@ class OrderScorer:
     spend: SpendModel | None = None
     first_day: int | None = None  # of the fitted log. Format 1 lacks it, and knows no `HABITS`
     prices: Numbers | None = None  # of each of the `paths`, if they came from a product file
+    sources: Sources = ()
+    attributes: Encoder | None = None
 
     @cached_property
     def catalogue(self) -> CatalogueMap | None:
@@ -52,12 +57,17 @@ class OrderScorer:
     def reader(self, fitted: dict[str, Column], options: Options) -> PurchaseReader:
         return PurchaseReader(fitted, options.columns, self.paths, self.prices)
 
-    def score(self, rows: Purchases, options: Options, as_of: date | None) -> Scored:
+    def score(
+        self, rows: Purchases, options: Options, as_of: date | None, later: LaterRows
+    ) -> Scored:
         """Unless told, as of the fit's day, or of the batch's last purchase if that is later."""
         day = scoring_day(rows, self.as_of, options.columns.date, as_of)
         rows = rows if as_of else ending_on(rows, day)
         history = read_history(rows.lines, len(rows.ids))
-        activity = history.activity(day, self.horizon)
+        extras = Extras.of(
+            later.of(rows.ids, day if options.columns.date else None), self.attributes
+        )
+        activity = extras.after(history.activity(day, self.horizon), day)
         if self.first_day is None:
             activity[:, COLUMN["patience"]] = self.horizon
             activity[:, [COLUMN["usual_spend"], COLUMN["stake"]]] = activity[:, [COLUMN["spend"]]]
@@ -71,7 +81,8 @@ class OrderScorer:
         if len(labels) >= LEAST_CUSTOMERS:
             watched = watched_habits(history, activity, self.measures, options.columns)
             notices += self.catalogue.unseen_categories(rows) if self.catalogue else []
-        outlook = BuyerOutlook(activity, self.measures, day, self.horizon)
+        outlook = BuyerOutlook(activity, self.measures, day, self.horizon, extras)
+        notices += extras.related.notices
         columns = outlook.columns(self.risk, self.spend, habits=self.first_day is not None)
         return Scored(rows.ids, labels, columns, watched, rows.notices + notices)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from kinfold.analysis.features import Feature
 from kinfold.analysis.forecast.backtest import Cases, Design
+from kinfold.analysis.related.extras import NO_EXTRAS, Extras
 from kinfold.analysis.timelines.orders.history import (
     COLUMN,
     MEASURES,
@@ -28,8 +29,8 @@ class OrderTimelines:
     first_day: int
     last_day: int  # that the log covers: days past it would pass for days without purchases
     horizon: int
+    extras: Extras = NO_EXTRAS
 
-    features = tuple(Feature(name, "number") for name in MEASURES)
     design = Design(
         training_rows=20_000,
         tested_leavers=0,
@@ -38,6 +39,10 @@ class OrderTimelines:
         advice="So there are no risks or verdicts. Try another churn.horizon_days, or send a "
         "customer table with a column that says who churned.",
     )
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return (*(Feature(name, "number") for name in MEASURES), *self.extras.features)
 
     @property
     def days_covered(self) -> int:
@@ -57,6 +62,7 @@ class OrderTimelines:
 
     def cases(self, day: int, customers: Indices) -> Cases:
         values = self.history.activity(day, self.horizon, customers)
+        values = self.extras.after(values, day, customers)
         can_leave = can_lapse(values, self.horizon)
         left = self.history.stayed_away(day, self.horizon, customers) * can_leave
         spent = self.history.spent(day, self.horizon, customers)

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.assignments import Columns
-from kinfold.analysis.describe.columns import table_conditions
 from kinfold.analysis.describe.conditions import Mask, draw_sample
 from kinfold.analysis.features import Encoder, Values, fit_encoder
 from kinfold.analysis.forecast.contract import Forecast
@@ -17,6 +16,10 @@ from kinfold.analysis.forecast.labels import learn_from_labels, screen_columns, 
 from kinfold.analysis.forecast.leaks import ColumnRule
 from kinfold.analysis.forecast.signals import rank_by_signals, unused_signals
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.leaks import unseen_leavers, without_tables_of_stayers
+from kinfold.analysis.related.read import Timing, read_related
+from kinfold.analysis.related.related import Related
+from kinfold.analysis.related.sources import related_conditions
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
@@ -27,6 +30,7 @@ from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.customers import prepare_customers
 from kinfold.tables.prepare.prepared import Customers
 from kinfold.tables.roles.names import comparable
+from kinfold.tables.values.dates import day_number
 
 _NO_EVIDENCE = Notice(
     code="no_churn_evidence",
@@ -47,6 +51,8 @@ class Snapshot:
     left: Floats  # 1, 0, or NaN where the churn column does not say
     rules: list[ColumnRule] | None  # one for each feature, if the churn column can be learnt
     notices: list[Notice]
+    related: Related
+    learnt: Floats  # `left`, less the leavers of whom the related tables show nothing
 
     @property
     def shape(self) -> Shape:
@@ -71,7 +77,7 @@ class Snapshot:
         options, values = self.options, self.subjects.values
         column, signals = options.columns.churn, options.churn.signals
         if column and self.rules:
-            learnt = learn_from_labels(self.rules, values, self.left, column, options.seed)
+            learnt = learn_from_labels(self.rules, values, self.learnt, column, options.seed)
             return replace(learnt, notices=unused_signals(options) + learnt.notices)
         obstacles = [it] if column and (it := too_few_outcomes(self.left, column)) else []
         if signals:
@@ -85,10 +91,11 @@ class Snapshot:
 
     def scorer(self, segmenter: Segmenter, forecast: Forecast) -> SnapshotScorer:
         encoder = self.subjects.encoder
-        return SnapshotScorer(encoder, segmenter, forecast.model, encoder.own_day())
+        day, sources = encoder.own_day(), self.related.sources
+        return SnapshotScorer(encoder, segmenter, forecast.model, day, sources=sources)
 
     def columns(self, forecast: Forecast) -> Columns:
-        return snapshot_columns(self.rows, self.subjects, forecast.model)
+        return snapshot_columns(self.rows, self.subjects, forecast.model, self.related.sources)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast
@@ -107,25 +114,57 @@ class Snapshot:
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         features, values = self.subjects.encoder.features, self.subjects.values
         sample = draw_sample(labels, hash_rows(values, self.options.seed))
-        return TraitCandidates(sample, table_conditions(features, values, sample))
+        return TraitCandidates(
+            sample, related_conditions(features, values, sample, self.related.sources)
+        )
 
 
 def read_snapshot(inputs: Inputs, options: Options, known: Vocabulary) -> CustomerBase:
     """Encode the features, and leave out those that give the churn column away."""
-    rows = prepare_customers(inputs.main, options.columns, options.churn.label)
+    rows, column = (
+        prepare_customers(inputs.main, options.columns, options.churn.label),
+        options.columns.churn,
+    )
+    left = np.full(len(rows.ids), np.nan)
+    if rows.churned is not None:
+        left = rows.churned.cast(pl.Float64).to_numpy()
+    related, learnt = _related_to(inputs, options, rows.ids, left, known)
+    rows = replace(rows, features=rows.features.hstack(related.attributes() + related.latest()))
     # Hashes of the rows choose landmarks and folds, and must not depend on the columns' order.
     by_name = pl.DataFrame(sorted(rows.features, key=lambda it: comparable(it.name)))
     encoder = fit_encoder(by_name, known.encoder)
     values, _ = encoder.encode(rows.features)
-    left = np.full(len(values), np.nan)
-    if rows.churned is not None:
-        left = rows.churned.cast(pl.Float64).to_numpy()
 
-    rules, notices, column = None, list[Notice](), options.columns.churn
-    if column and not too_few_outcomes(left, column):
-        rules, notices = screen_columns(encoder, values, left, column, options.columns.include)
+    rules, notices = None, list[Notice]()
+    if column and not too_few_outcomes(learnt, column):
+        rules, notices = screen_columns(encoder, values, learnt, column, options.columns.include)
         if len(rules) < len(encoder.features):
-            kept = [encoder.features.index(rule.feature) for rule in rules]
-            options = options.excluding(notices[0].columns)
+            kept, telling = (
+                [encoder.features.index(rule.feature) for rule in rules],
+                notices[0].columns,
+            )
+            options = options.excluding([it for it in telling if it not in related.measures])
             encoder, values = Encoder(tuple(rule.feature for rule in rules)), values.take(kept, 1)
-    return Snapshot(options, rows, Subjects(encoder, values), left, rules, rows.notices + notices)
+            related = related.without(telling)
+    notices = rows.notices + related.notices + notices
+    subjects = Subjects(encoder, values)
+    return Snapshot(
+        related.echoed_in(options), rows, subjects, left, rules, notices, related, learnt
+    )
+
+
+def _related_to(
+    inputs: Inputs, options: Options, ids: pl.Series, left: Floats, known: Vocabulary
+) -> tuple[Related, Floats]:
+    """The related tables, and the outcomes that may be learnt with them.
+
+    Events stop when a customer leaves, and a churn column does not say when that was. So everyone
+    is measured as of their own last event, and silence since then counts for nothing.
+    """
+    as_of = day_number(options.churn.as_of) if options.churn.as_of else None
+    timing = Timing(as_of, is_anchored=options.columns.churn is not None)
+    related = read_related(inputs, options, ids, timing, known.sources)
+    if not timing.is_anchored:  # no risk says which of the many measures matter to the segments
+        return related.without([n for n, it in related.measures.items() if not it.is_summary]), left
+    related = without_tables_of_stayers(related, np.where(left == 1, np.nan, np.inf))
+    return related, np.where(unseen_leavers(related, left, ids), np.nan, left)

@@ -1,6 +1,6 @@
 """Scoring further customers of a snapshot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -9,8 +9,10 @@ from kinfold.analysis.assignments import Columns, choice, money
 from kinfold.analysis.features import Encoder
 from kinfold.analysis.forecast.contract import Predictor
 from kinfold.analysis.forecast.loss import payments_missed
-from kinfold.analysis.forecast.reasons import explained, feature_wording
+from kinfold.analysis.forecast.reasons import explained
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.later import LaterRows
+from kinfold.analysis.related.sources import Sources, related_themes, related_wording
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import Scored
 from kinfold.notices import Notice
@@ -30,13 +32,18 @@ class SnapshotScorer:
     risk: Predictor | None
     day: int | None = None  # the encoder's `own_day` at the time of the fit
     horizon: int | None = None  # where the risk was learnt from a series of exports
+    sources: Sources = ()
 
     def reader(self, fitted: dict[str, Column], options: Options) -> CustomerReader:
-        features = [one.name for one in self.encoder.features]
+        features = [one.name for one in self.encoder.features if one.name in fitted]
         return CustomerReader(fitted, options.columns, options.churn.label, features)
 
-    def score(self, rows: Customers, options: Options, as_of: date | None) -> Scored:
+    def score(
+        self, rows: Customers, options: Options, as_of: date | None, later: LaterRows
+    ) -> Scored:
         """Dates count back from `as_of`, or else from the latest one fitted or sent."""
+        related = later.of(rows.ids, day_number(as_of) if as_of else None)
+        rows = replace(rows, features=rows.features.hstack(related.attributes() + related.latest()))
         if as_of:
             encoder = self.encoder.later_by(
                 day_number(as_of) - (self.day or self.encoder.own_day())
@@ -48,20 +55,27 @@ class SnapshotScorer:
             notices.append(_dates_moved(self.encoder, encoder))
         labels, _ = self.segmenter.place(subjects := Subjects(encoder, values))
         day = as_of or options.churn.as_of
-        columns = snapshot_columns(rows, subjects, self.risk, self.horizon, day)
+        columns = snapshot_columns(rows, subjects, self.risk, self.sources, self.horizon, day)
         watched = encoder.sampled_columns(values)
-        return Scored(rows.ids, labels, columns, watched, rows.notices + notices)
+        return Scored(rows.ids, labels, columns, watched, rows.notices + related.notices + notices)
 
 
 def snapshot_columns(
     rows: Customers,
     subjects: Subjects,
     model: Predictor | None,
+    sources: Sources,
     horizon: int | None = None,
     as_of: date | None = None,
 ) -> Columns:
     """The fields of an assignment, for fitted and scored customers alike."""
-    risk, reasons = explained(model, subjects.values, feature_wording(subjects.encoder.features))
+    features = subjects.encoder.features
+    risk, reasons = explained(
+        model,
+        subjects.values,
+        related_wording(features, sources),
+        related_themes(features, sources),
+    )
     churned = rows.churned
     gone = np.zeros(len(rows.ids), bool) if churned is None else churned.to_numpy().astype(bool)
     value = None if rows.value is None else money(rows.value.to_numpy())

@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from kinfold.analysis.features import Encoder, fit_encoder
+from kinfold.analysis.features import Encoder, Feature, fit_encoder
 from kinfold.analysis.forecast.signals import unused_signals
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.leaks import without_tables_begun_late, without_tables_of_stayers
+from kinfold.analysis.related.read import Timing, read_related
+from kinfold.analysis.related.related import Related
 from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.subscriptions import traits as screening
@@ -20,11 +23,15 @@ from kinfold.analysis.timelines.subscriptions.measures import (
     SIGNUP,
     STANDING,
     Layout,
-    measure,
     standing_features,
 )
 from kinfold.analysis.timelines.subscriptions.outlook import Outlook
-from kinfold.analysis.timelines.subscriptions.scorer import history_of, outlook_of
+from kinfold.analysis.timelines.subscriptions.scorer import (
+    history_of,
+    measures_today,
+    outlook_of,
+    with_attributes,
+)
 from kinfold.analysis.timelines.subscriptions.timelines import SubscriptionTimelines, Window
 from kinfold.cluster.purtree.trees import name_keys
 from kinfold.errors import InvalidInput
@@ -51,13 +58,18 @@ def read_subscribers(inputs: Inputs, options: Options, known: Vocabulary) -> Cus
     )
     rows, billing, hashes = book.rows, book.billing, name_keys(id_keys(book.rows.ids))
     known_until = book.last_day if billing.is_prepaid else book.as_of
+    no_traits = np.empty((len(rows.customer), 0), np.float32)
+    window = Window(history_of(rows, billing, known_until, no_traits, _NO_LEVELS), book.last_day)
+    horizon = _horizon(options, window)
+    outlook = outlook_of(window.history, known_until, book.as_of, horizon, options)
+    related = _related_to(inputs, options, book, window, outlook, known)
+    rows = with_attributes(rows, related)
 
     vouched = options.columns.include
     later = [it for it in screening.later_dates(rows, billing.is_prepaid) if it not in vouched]
     usable = [it for it in rows.traits if it.name not in (*later, billing.tenure_column)]
     encoder = fit_encoder(pl.DataFrame(usable), known.encoder)
     traits, _ = encoder.encode(rows.traits)
-    window = Window(history_of(rows, billing, known_until, traits, _NO_LEVELS), book.last_day)
     found = screening.later_columns(rows, encoder, traits, window, hashes, options.columns)
     later += [it for it in found if it not in (*vouched, *options.columns.exclude)]
     kept = [at for at, feature in enumerate(encoder.features) if feature.name not in later]
@@ -65,30 +77,62 @@ def read_subscribers(inputs: Inputs, options: Options, known: Vocabulary) -> Cus
 
     if len(common := screening.common_levels(rows, encoder, traits)):
         window = replace(window, history=history_of(rows, billing, known_until, traits, common))
-    history, horizon = window.history, _horizon(options, window)
-    options = options.excluding(later).dated(to_date(book.as_of), horizon)
-    outlook = outlook_of(history, known_until, book.as_of, horizon, options)
-    measures = measure(history, outlook.state, np.arange(len(rows.ids)), book.as_of, horizon)
-    layout, traits = _layout(encoder, measures, book, options), traits[history.order]
+        outlook = outlook_of(window.history, known_until, book.as_of, horizon, options)
+    related = related.without(later)
+    options = related.echoed_in(options.excluding(later).dated(to_date(book.as_of), horizon))
+    measures = measures_today(outlook, related)
+    layout, traits = (
+        _layout(encoder, measures, book, options, related),
+        traits[window.history.order],
+    )
     values = layout.matrix(traits[outlook.state.main], measures)
     return Subscribers(
         options=options,
         ids=rows.ids,
         hashes=hashes,
-        timelines=SubscriptionTimelines(window, layout, traits, horizon),
+        timelines=SubscriptionTimelines(window, layout, traits, horizon, related),
         outlook=outlook,
         values=values,
         subjects=Subjects(layout.encoder, layout.subjects_of(values)),
         common_levels=common,
         notices=rows.notices
+        + related.notices
         + unused_signals(options)
         + screening.later_notice(later)
         + _notices(book, window, outlook),
     )
 
 
+def _related_to(
+    inputs: Inputs,
+    options: Options,
+    book: KnownRows,
+    window: Window,
+    outlook: Outlook,
+    known: Vocabulary,
+) -> Related:
+    """Where a status has no date, each customer is measured as of their own last row."""
+    ids, is_undated = book.rows.ids, book.billing.form == "status"
+    settled = None if is_undated else window.complete_by(window.last_day, outlook.horizon)
+    timing = Timing(book.as_of, settled, is_anchored=is_undated)
+    related = read_related(inputs, options, ids, timing, known.sources).without(MEASURES)
+    if not related.tables:
+        return related
+    ended = np.where(outlook.state.has_paid & (not is_undated), outlook.state.paid_until, np.nan)
+    related = without_tables_of_stayers(related, np.where(outlook.has_left, ended, np.inf))
+    return (
+        without_tables_begun_late(related, outlook.has_left.astype(np.float64), ids)
+        if is_undated
+        else related
+    )
+
+
 def _layout(
-    traits: Encoder, measures: dict[str, np.ndarray], book: KnownRows, options: Options
+    traits: Encoder,
+    measures: dict[str, np.ndarray],
+    book: KnownRows,
+    options: Options,
+    related: Related,
 ) -> Layout:
     """With the measures that differ between customers, and that rest on no column left out."""
     columns, barred = options.columns, set[str]()
@@ -106,9 +150,12 @@ def _layout(
 
     used = [it for it in MEASURES if it == SIGNUP or (it not in barred and differs(it))]
     standing = tuple(it for name, it in standing_features(book.as_of).items() if name in used)
-    return Layout(
-        Encoder(traits.features + standing), tuple(it for it in used if it not in STANDING)
+    standing += tuple(
+        Feature(name, "number") for name, it in related.measures.items() if it.is_summary
     )
+    timing = [it for it in used if it not in STANDING]
+    timing += [name for name, it in related.measures.items() if not it.is_summary]
+    return Layout(Encoder(traits.features + standing), tuple(timing), related.sources)
 
 
 def _horizon(options: Options, window: Window) -> int:

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.assignments import Columns
-from kinfold.analysis.describe.columns import table_conditions
 from kinfold.analysis.describe.conditions import draw_sample
 from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Values
@@ -17,6 +16,7 @@ from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_custo
 from kinfold.analysis.forecast.contract import Forecast, Predictor
 from kinfold.analysis.forecast.exposure import allow_for_exposure
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.sources import related_conditions
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import TraitCandidates
@@ -98,6 +98,7 @@ class Subscribers:
             first_day=flow_start(outlook.history.spans.begin),
             last_day=outlook.known,
             horizon=outlook.horizon,
+            sources=self.timelines.layout.sources,
         )
 
     def columns(self, forecast: Forecast) -> Columns:
@@ -130,8 +131,9 @@ class Subscribers:
 
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         sample, subjects = draw_sample(labels, self.hashes), self.subjects
-        conditions = table_conditions(
-            subjects.encoder.features, subjects.values, sample, self.outlook.day
+        sources = self.timelines.layout.sources
+        conditions = related_conditions(
+            subjects.encoder.features, subjects.values, sample, sources, self.outlook.day
         )
         return TraitCandidates(sample, conditions)
 

@@ -1,5 +1,6 @@
 """What was known of a subscriber on a day, as a row of features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from kinfold.analysis.describe.wording import number
 from kinfold.analysis.features import Encoder, Feature, Values
-from kinfold.analysis.forecast.reasons import Wording, feature_wording
+from kinfold.analysis.forecast.reasons import Wording
+from kinfold.analysis.related.sources import Sources, measures_of, related_themes, related_wording
 from kinfold.analysis.timelines.subscriptions.calendar import Days, after_cycles, due_by
 from kinfold.analysis.timelines.subscriptions.history import State, SubscriptionHistory
 from kinfold.cluster.landmarks import Floats, Indices
@@ -95,12 +97,14 @@ def measure(
 class Layout:
     """The columns of the risk's matrix. The first ones, those of `encoder`, shape the segments."""
 
-    encoder: Encoder  # the file's traits, and then those of `STANDING` that are used
+    encoder: Encoder  # the traits, and then those of `STANDING` and of related tables that are used
     timing: tuple[str, ...]
+    sources: Sources = ()
 
     @cached_property
     def traits(self) -> Encoder:
-        return Encoder(tuple(one for one in self.encoder.features if one.name not in STANDING))
+        measured = {*STANDING, *measures_of(self.sources)}
+        return Encoder(tuple(one for one in self.encoder.features if one.name not in measured))
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
@@ -110,7 +114,7 @@ class Layout:
     def column(self) -> dict[str, int]:
         return {feature.name: place for place, feature in enumerate(self.features)}
 
-    def matrix(self, traits: Values, measures: dict[str, Floats]) -> Values:
+    def matrix(self, traits: Values, measures: Mapping[str, Floats | Values]) -> Values:
         """`traits` holds each customer's encoded main row."""
         values = np.empty((len(traits), len(self.features)), np.float32)
         values[:, : traits.shape[1]] = traits
@@ -125,13 +129,12 @@ class Layout:
     @cached_property
     def themes(self) -> Indices:
         """For each column, the one that speaks for it in a customer's reasons."""
-        return np.array(
-            [self.column.get(_THEMES.get(name, ""), at) for name, at in self.column.items()]
-        )
+        themes = zip(self.column, related_themes(self.features, self.sources), strict=True)
+        return np.array([self.column.get(_THEMES.get(name, ""), own) for name, own in themes])
 
     def wording(self, day: int) -> Wording:
         shown = [standing_features(day).get(one.name, one) for one in self.features]
-        of_features = feature_wording(tuple(shown))
+        of_features = related_wording(shown, self.sources)
 
         def word(column: int, value: float) -> str:
             text = _TIMING.get(self.features[column].name) if value == value else None

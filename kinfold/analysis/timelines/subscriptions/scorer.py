@@ -1,6 +1,6 @@
 """Scoring further subscribers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -11,6 +11,9 @@ from kinfold.analysis.features import Encoder, Values
 from kinfold.analysis.forecast.contract import Predictor
 from kinfold.analysis.forecast.reasons import explained
 from kinfold.analysis.options import Options
+from kinfold.analysis.related.later import LaterRows
+from kinfold.analysis.related.related import Related
+from kinfold.analysis.related.sources import Sources
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import Scored
 from kinfold.analysis.timelines.subscriptions import panel
@@ -44,28 +47,35 @@ class SubscriptionScorer:
     first_day: int
     last_day: int
     horizon: int
+    sources: Sources = ()
 
     @cached_property
     def _layout(self) -> Layout:
-        return Layout(self.encoder, self.timing)
+        return Layout(self.encoder, self.timing, self.sources)
 
     def reader(self, fitted: dict[str, Column], options: Options) -> SubscriptionReader:
-        traits = [one.name for one in self._layout.traits.features]
+        traits = [one.name for one in self._layout.traits.features if one.name in fitted]
         traits += filter(None, [self.billing.tenure_column])
         return SubscriptionReader(fitted, options.columns, options.churn.label, traits)
 
-    def score(self, rows: SubscriptionRows, options: Options, as_of: date | None) -> Scored:
+    def score(
+        self, rows: SubscriptionRows, options: Options, as_of: date | None, later: LaterRows
+    ) -> Scored:
         """Unless told, as of the fit's day, or of the batch's last row if that is later."""
         layout, billing = self._layout, self.billing
         rows = panel.known_on(rows, billing)
         known, day = self._days(rows, as_of)
-        traits, notices = layout.traits.encode(rows.traits)
+        related = later.of(rows.ids, day)
+        traits, notices = layout.traits.encode(with_attributes(rows, related).traits)
+        notices += related.notices
         if day > self.as_of and not as_of:
             detail = f"Scored as of {to_date(day)}, the last row sent, which is after the fit."
             notices.append(Notice(code="as_of_moved", detail=detail))
         history = history_of(rows, billing, known, traits, self.common_levels)
         outlook = outlook_of(history, known, day, self.horizon, options)
-        values = matrix_of(outlook, layout, traits[history.order])
+        values = layout.matrix(
+            traits[history.order][outlook.state.main], measures_today(outlook, related)
+        )
         subjects = Subjects(self.encoder, layout.subjects_of(values))
         labels, _ = self.segmenter.place(subjects)
         columns = subscriber_columns(outlook, layout, values, self.risk, self.adjustments)
@@ -117,11 +127,19 @@ def outlook_of(
     return Outlook(history, history.on(known), known, day, horizon, by_period)
 
 
-def matrix_of(outlook: Outlook, layout: Layout, traits: Values) -> Values:
-    """Every customer's row for the risk. `traits` are those of the history's rows."""
+def with_attributes(rows: SubscriptionRows, related: Related) -> SubscriptionRows:
+    """Each row has its customer's attributes among its traits."""
+    return replace(rows, traits=rows.traits.hstack(related.attributes(rows.customer)))
+
+
+def measures_today(outlook: Outlook, related: Related) -> dict[str, Floats | Values]:
+    """Everyone's. Related tables show those who have gone as they were on their last paid day."""
     state, everyone = outlook.state, np.arange(len(outlook.state.main))
-    measures = measure(outlook.history, state, everyone, outlook.day, outlook.horizon)
-    return layout.matrix(traits[state.main], measures)
+    own = measure(outlook.history, state, everyone, outlook.day, outlook.horizon)
+    if not related.measures:
+        return {**own}
+    has_ended = outlook.has_left & state.has_paid
+    return own | related.by_name(np.where(has_ended, state.paid_until - 1, outlook.day))
 
 
 def watched_traits(subjects: Subjects) -> dict[str, Values]:

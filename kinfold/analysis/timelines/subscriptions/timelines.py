@@ -8,6 +8,7 @@ import numpy as np
 from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Feature, Values
 from kinfold.analysis.forecast.backtest import Cases, Design
+from kinfold.analysis.related.related import Related
 from kinfold.analysis.timelines.subscriptions.history import SubscriptionHistory
 from kinfold.analysis.timelines.subscriptions.measures import Layout, measure
 from kinfold.analysis.timelines.subscriptions.panel import next_rows_due
@@ -82,6 +83,10 @@ class Window:
             return day + horizon
         return int(next_rows_due(np.array([day]), billing, round(horizon / billing.step))[0])
 
+    def complete_by(self, day: int, horizon: int) -> int:
+        """The latest day whose horizon's leavers are all known on `day`."""
+        return self.end_of(day - self.history.billing.wait, -horizon)
+
     def left(self, day: int, horizon: int, customers: Indices) -> Floats | None:
         """1 or 0 for those who were paid up on `day`, and NaN for others. None if too soon."""
         end = self.end_of(day, horizon)
@@ -97,6 +102,7 @@ class SubscriptionTimelines:
     layout: Layout
     traits: Values  # encoded, for each row of the history
     horizon: int
+    related: Related
 
     design = SUBSCRIPTION_DESIGN
 
@@ -110,10 +116,10 @@ class SubscriptionTimelines:
 
     @property
     def last_cut_off(self) -> int:
-        return self._complete_by(self.window.last_day)
+        return self.window.complete_by(self.window.last_day, self.horizon)
 
     def cut_offs_before(self, day: int) -> list[int]:
-        latest, billing = self._complete_by(day), self.window.history.billing
+        latest, billing = self.window.complete_by(day, self.horizon), self.window.history.billing
         if billing.form == "panel":
             steps = np.arange(_MOST_CUT_OFFS) * max(round(self.horizon / 3 / billing.step), 1)
             days = next_rows_due(np.full(len(steps), latest), billing, -steps)
@@ -128,13 +134,11 @@ class SubscriptionTimelines:
         measures = measure(history, state, customers, day, self.horizon)
         return Cases(
             customers,
-            self.layout.matrix(self.traits[state.main], measures),
+            self.layout.matrix(
+                self.traits[state.main], measures | self.related.by_name(day, customers)
+            ),
             np.asarray(history.spell_end[state.latest] <= end, np.float64),
             np.zeros(len(customers), bool),
             (state.paid_until <= end) | (not history.billing.is_prepaid),
             np.zeros(len(customers)),
         )
-
-    def _complete_by(self, day: int) -> int:
-        """The latest day whose horizon's leavers are all known on `day`."""
-        return self.window.end_of(day - self.window.history.billing.wait, -self.horizon)

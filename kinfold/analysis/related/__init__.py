@@ -1,0 +1,1 @@
+"""What a job's further tables say of its customers, as of any day."""
