@@ -17,8 +17,9 @@ _LARGE_READS = anyio.CapacityLimiter(1)
 _SMALL_READS = anyio.CapacityLimiter(4)
 
 
-def turn_to_read(upload: Path) -> anyio.CapacityLimiter:
-    return _LARGE_READS if upload.stat().st_size > _LARGE_BYTES else _SMALL_READS
+def turn_to_read(upload: Path, is_appended: bool) -> anyio.CapacityLimiter:
+    """A small file may be appended to a large dataset."""
+    return _LARGE_READS if is_appended or upload.stat().st_size > _LARGE_BYTES else _SMALL_READS
 
 
 async def receive(request: Request, destination: Path) -> tuple[str, str | None]:

@@ -70,14 +70,16 @@ class Client:
     def run(
         self,
         source: Source,
-        *,
+        *others: Source,
         products: Source | None = None,
         progress: OnProgress | None = None,
         **options: Any,
     ) -> views.JobView:
-        """Upload, submit with these job options, and wait for the result."""
+        """Upload, submit with these job options, and wait. `others` are related tables."""
         if products is not None:
             options["products_dataset_id"] = self.upload(products, kind="products").id
+        if others:
+            options["related_dataset_ids"] = [self.upload(it).id for it in others]
         return self.wait(self.submit(self.upload(source).id, **options).id, progress=progress)
 
     def upload(self, source: Source, **overrides: str | int) -> views.DatasetView:
@@ -87,6 +89,10 @@ class Client:
                 query = {"name": Path(source).name} | overrides
                 return self._ask(views.DatasetView, "POST", "/datasets", query, content=file)
         return self._ask(views.DatasetView, "POST", "/datasets", overrides, content=_csv(source))
+
+    def append(self, dataset_id: str, source: Source, **overrides: str | int) -> views.DatasetView:
+        """A new dataset with that one's rows and these, the overlap once."""
+        return self.upload(source, append_to=dataset_id, **overrides)
 
     def submit(self, dataset_id: str, **options: Any) -> views.JobView:
         return self._ask(views.JobView, "POST", "/jobs", json={"dataset_id": dataset_id} | options)

@@ -27,6 +27,10 @@ _BODIES = {
 
 class UploadOptions(ReadOptions):
     name: Text | None = Field(default=None, description="A label, such as the file's name.")
+    append_to: Text | None = Field(
+        default=None,
+        description="A dataset. The new one has its rows and the file's, those in both once.",
+    )
 
 
 @router.post(
@@ -42,6 +46,8 @@ async def upload_dataset(
     key: IdempotencyKey = None,
 ) -> DatasetView:
     """Send a customer table, a transaction log or a product list: CSV, Excel, Parquet or JSON."""
+    # Left out when unset, so that a key sent to an earlier version still matches.
+    asked = options.model_dump(mode="json", exclude=None if options.append_to else {"append_to"})
     with tenant.backend.scratch() as scratch:
         digest, filename = await uploads.receive(request, scratch / "upload")
         dataset = await to_thread.run_sync(
@@ -50,8 +56,9 @@ async def upload_dataset(
             scratch / "upload",
             options,
             options.name or filename,
-            idempotency(key, digest, options.model_dump(mode="json")),
-            limiter=uploads.turn_to_read(scratch / "upload"),
+            idempotency(key, digest, asked),
+            options.append_to,
+            limiter=uploads.turn_to_read(scratch / "upload", bool(options.append_to)),
         )
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset

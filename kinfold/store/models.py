@@ -37,9 +37,13 @@ class Dataset(Resource):
     name: Mapped[str | None]
     profile: Mapped[Document]
     blob: Mapped[str]
-    overrides: Mapped[Document] = mapped_column(default=dict)  # those that an append inherits
+    asked_kind: Mapped[str | None]  # as the upload set it; appends keep to that
     origin_id: Mapped[str | None]  # the upload from which appends have led to this one
     schedule_id: Mapped[str | None]
+
+    @property
+    def origin(self) -> str:
+        return self.origin_id or self.id
 
 
 class SeriesRow(Owned):

@@ -122,6 +122,14 @@ class Totals(BaseModel):
     )
 
 
+class Appended(BaseModel):
+    """What became of the rows of a file that was appended."""
+
+    added: int
+    updated: int = Field(description="They replaced a row that differed, as in its status.")
+    unchanged: int = Field(description="The dataset had them already.")
+
+
 class Profile(BaseModel):
     """The import report."""
 
@@ -134,6 +142,7 @@ class Profile(BaseModel):
     totals: Totals | None = Field(
         default=None, description="As a job with no options counts; null if it would be refused."
     )
+    appended: Appended | None = None
 
     def having(self, *roles: Role) -> list[str]:
         """The names of the columns that play one of these parts."""

@@ -27,5 +27,5 @@ def upgrade() -> None:
     op.create_index(None, "jobs", ["schedule_id", "status"])
     op.add_column("datasets", sa.Column("schedule_id", sa.Text))
     op.add_column("datasets", sa.Column("origin_id", sa.Text))
-    op.add_column("datasets", required("overrides", sa.JSON, server_default="{}"))
+    op.add_column("datasets", sa.Column("asked_kind", sa.Text))
     op.add_column("connections", required("table_job_pk", sa.Integer, server_default="0"))

@@ -14,10 +14,6 @@ from kinfold.tables.schema import Profile
 Key = tuple[str, str]  # a column's name, and the value that marks the customer's rows
 
 
-def _family(dataset: Dataset) -> str:
-    return dataset.origin_id or dataset.id
-
-
 class CustomerKeys:
     """What a job has named for one dataset holds for all that appends have made from its upload."""
 
@@ -30,7 +26,7 @@ class CustomerKeys:
             stored = {dataset.id: dataset for dataset in scope.all(Dataset)}
 
         def family(id: str) -> str:
-            return _family(stored[id]) if id in stored else id
+            return stored[id].origin if id in stored else id
 
         for job in jobs:
             options, main = Options.model_validate(job.options), stored.get(job.dataset_id)
@@ -56,7 +52,7 @@ class CustomerKeys:
         return func.coalesce(Dataset.origin_id, Dataset.id).in_(families)
 
     def of(self, dataset: Dataset) -> list[Key]:
-        profile, family = Profile.model_validate(dataset.profile), _family(dataset)
+        profile, family = Profile.model_validate(dataset.profile), dataset.origin
         keys = self._as_main.get(family, set()) | self._as_related.get(family, set())
         # In a table of tickets, what was taken for the customer's id may be the ticket's.
         if family in self._as_main or family not in self._as_related:

@@ -1,6 +1,7 @@
 """Uploads: read once, kept as one typed file."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from kinfold.service.pages import Paging, newest_first
 from kinfold.store.base import UNFINISHED
 from kinfold.store.models import Dataset, Job
 from kinfold.store.scope import Idempotency, Scope
+from kinfold.tables.importing.append import append_file
 from kinfold.tables.importing.read import read_table
 from kinfold.tables.inputs import Inputs, TableRole
 from kinfold.tables.schema import Profile, ReadOptions
@@ -39,20 +41,38 @@ def new_row(scope: Scope, table: Table, blob: str, **columns: Any) -> Dataset:
 
 
 def create(
-    tenant: Tenant, upload: Path, options: ReadOptions, name: str | None, once: Idempotency | None
+    tenant: Tenant,
+    upload: Path,
+    options: ReadOptions,
+    name: str | None,
+    once: Idempotency | None,
+    append_to: str | None = None,
 ) -> DatasetView:
     """Nothing is kept of a file that cannot be read."""
-    with tenant.reading() as scope:
-        if earlier := scope.replay(Dataset, once):
-            return view(earlier)
-    table = read_table(upload, options, upload.with_name("table.parquet"))
-    table = replace(with_totals(table), name=name)
-    blob = storage.stage(tenant.backend, table.path)
-    with tenant.writing() as scope:
-        dataset = scope.add_once(Dataset, once, lambda: new_row(scope, table, blob))
-        if dataset.blob != blob:
-            storage.discard(scope.session, blob)
-    return view(dataset)
+    destination = upload.with_name("table.parquet")
+    while True:
+        with tenant.reading() as scope:
+            if earlier := scope.replay(Dataset, once):
+                return view(earlier)
+            base = scope.get(Dataset, append_to) if append_to else None
+        if base:
+            options = options.model_copy(update={"kind": options.kind or base.asked_kind})
+            stored = open_table(tenant.backend, base, upload.parent)
+            table = append_file(stored, upload, options, destination)
+        else:
+            table = read_table(upload, options, destination)
+        table = replace(with_totals(table), name=name or table.name)
+        blob = storage.stage(tenant.backend, table.path)
+        with tenant.writing() as scope:
+            if base and not scope.first(Dataset, Dataset.id == base.id, Dataset.blob == base.blob):
+                # A customer has been erased from it meanwhile, and must not live on in the copy.
+                storage.discard(scope.session, blob)
+                continue
+            lineage = {"asked_kind": options.kind, "origin_id": base.origin if base else None}
+            dataset = scope.add_once(Dataset, once, partial(new_row, scope, table, blob, **lineage))
+            if dataset.blob != blob:
+                storage.discard(scope.session, blob)
+        return view(dataset)
 
 
 def get(tenant: Tenant, id: str) -> DatasetView:

@@ -57,6 +57,10 @@ def audit(spool: Spool, columns: dict[str, Column]) -> Audit:
     return Audit(missing, {name: pl.concat(parts) for name, parts in lines.items()})
 
 
+def count_missing(cells: pl.Series, column: Column) -> int:
+    return _values(cells, column).null_count()
+
+
 def _values(cells: pl.Series, column: Column) -> pl.Series:
     """Null wherever the cell is missing."""
     if column.type in EXPECTED and not column.needs:

@@ -11,7 +11,8 @@ from kinfold.tables.prepare.purchases import KeptLines, kept_lines
 from kinfold.tables.prepare.subscriptions import SubscriptionRows
 from kinfold.tables.schema import ColumnChoices, Totals
 from kinfold.tables.table import Table
-from kinfold.tables.values.coded import BLANK, Mask
+from kinfold.tables.values.cells import text
+from kinfold.tables.values.coded import Mask
 from kinfold.tables.values.dates import to_date
 from kinfold.tables.values.typed import load
 
@@ -33,7 +34,7 @@ def log_totals(
         days = days[counted]
     totals = Totals(
         customers=int(np.count_nonzero(np.bincount(owners[counted]))),
-        orders=_orders(kept, counted & is_purchase, has_products=bool(columns.hierarchy)),
+        orders=_orders(kept, counted & is_purchase, columns),
     )
     if days is not None:
         totals.first_day, totals.last_day = to_date(int(days.min())), to_date(int(days.max()))
@@ -42,13 +43,17 @@ def log_totals(
     return totals
 
 
-def _orders(kept: KeptLines, bought: Mask, has_products: bool) -> int | None:
+def _orders(kept: KeptLines, bought: Mask, columns: ColumnChoices) -> int | None:
     """Without an order id, a line is an order; or a customer's day, if lines are products."""
-    order = kept.orders()
-    order = np.full(len(bought), BLANK) if order is None else kept.of(order)
-    numbered, loose = bought & (order != BLANK), bought & (order == BLANK)
-    count = _distinct_pairs(kept.customers.codes[numbered], order[numbered])
-    if not has_products:
+    count, loose = 0, bought
+    if columns.order_id:
+        # Hashed, since numbering a million ids takes longer than all the rest of the count.
+        ids = text(kept.log.table.cells(columns.order_id))
+        is_blank = kept.of(ids.is_null().to_numpy())
+        numbered, loose = bought & ~is_blank, bought & is_blank
+        order = kept.of(ids.hash().to_numpy().view(np.int64))
+        count = _distinct_pairs(kept.customers.codes[numbered], order[numbered])
+    if not columns.hierarchy:
         return count + int(loose.sum())
     if kept.days is None:
         return count or None
