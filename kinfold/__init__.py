@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         SDistanceSpectralClustering as SDistanceSpectralClustering,
     )
     from kinfold.cluster.scs.sdistance import s_distance as s_distance
+    from kinfold.local.notebook import analyse as analyse
 
 # Loaded on first use: importing numba and scikit-learn takes longer than most commands run.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "SDistanceSpectralClustering": "kinfold.cluster.scs.estimator",
     "SnnDensityPeaks": "kinfold.cluster.purtree.density_peaks",
     "SnnPurTreeClustering": "kinfold.cluster.purtree.estimator",
+    "analyse": "kinfold.local.notebook",
     "purtree_distance": "kinfold.cluster.purtree.distance",
     "s_distance": "kinfold.cluster.scs.sdistance",
 }

@@ -1,38 +1,23 @@
-"""One analysis from a file to a folder, through the same code as a job."""
+"""One analysis from files to a folder, through the same code as a job."""
 
 import json
-from collections.abc import Callable
-from datetime import date
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kinfold.analysis import listing
-from kinfold.analysis.carried import contact_columns, with_carried
 from kinfold.analysis.options import Options
-from kinfold.analysis.plan import plan, recognise
-from kinfold.analysis.totals import with_totals
 from kinfold.cli import screen
-from kinfold.report.findings import Findings
+from kinfold.local.run import Finished, NamedFile, finish, prepare
 from kinfold.report.render import render
-from kinfold.tables.importing.read import read_table
-from kinfold.tables.inputs import Inputs
-from kinfold.tables.schema import Profile, ReadOptions
+from kinfold.tables.schema import ReadOptions
 
 _READING_ENDS = 0.15
 
 
-def _carrying_contacts(asked: Options, planned: Options, profile: Profile) -> Options:
-    """With the contact columns carried, but for those that the options give another use."""
-    taken = set(planned.churn.signals)
-    for choice in planned.columns.model_dump(exclude_none=True).values():
-        taken.update([choice] if isinstance(choice, str) else choice)
-    carry = [name for name in contact_columns(profile) if name not in taken]
-    return asked.model_copy(update={"columns": asked.columns.model_copy(update={"carry": carry})})
-
-
-def analyse_file(
-    file: Path,
-    products_file: Path | None,
+def analyse_files(
+    files: Sequence[Path],
+    products: Path | None,
     out: Path,
     reading: ReadOptions,
     options: Options,
@@ -40,15 +25,8 @@ def analyse_file(
 ) -> None:
     with TemporaryDirectory() as scratch, screen.progress_bar() as progress:
         progress("reading", 0)
-        table = with_totals(read_table(file, reading, Path(scratch, "table.parquet")))
-        products = None
-        if products_file:
-            catalogue = ReadOptions(kind="products", encoding=reading.encoding)
-            products = read_table(products_file, catalogue, Path(scratch, "products.parquet"))
-        inputs = Inputs.of(table, products)
-        planned = plan(inputs, options)  # refuses before the slow imports
-        if "carry" not in options.columns.model_fields_set:
-            options = _carrying_contacts(options, planned, recognise(inputs, options).main.profile)
+        named = [NamedFile(file, file.name) for file in files]
+        inputs, options = prepare(named, products, reading, options, Path(scratch))
 
         progress("loading", _READING_ENDS)
         from kinfold.analysis.run import analyse
@@ -62,28 +40,18 @@ def analyse_file(
                     stage, _READING_ENDS + done * (1 - _READING_ENDS)
                 ),
             )
-        columns = result.options.columns
-        assigned = with_carried(result.assignments, table, columns)
+        finished = finish(inputs, result)
 
-    calls = listing.whole_call_list(assigned, result.overview, columns.carry)
     summary = result.overview.model_dump(mode="json") | {
         "options": result.options.model_dump(mode="json"),
         "metrics": result.metrics.model_dump(mode="json"),
         "warnings": [notice.model_dump(mode="json") for notice in result.warnings],
-        "dataset": table.profile.model_dump(mode="json"),
+        "dataset": finished.profile.model_dump(mode="json"),
     }
-    findings = Findings(
-        overview=result.overview,
-        options=result.options,
-        metrics=result.metrics,
-        pictures=result.pictures,
-        warnings=[it.model_copy(update={"detail": reword(it.detail)}) for it in result.warnings],
-        made_on=date.today(),
-        file_name=file.name,
-    )
+    findings = finished.findings(reword)
     outputs = {
-        "call-list.csv": listing.to_spreadsheet(calls),
-        "assignments.csv": listing.to_csv(listing.labelled(result.assignments, result.overview)),
+        "call-list.csv": listing.to_spreadsheet(finished.call_list()),
+        "assignments.csv": listing.to_csv(finished.assignments()),
         "segments.json": json.dumps(summary, indent=2, ensure_ascii=False).encode(),
         "report.html": render(findings),
     }
@@ -93,4 +61,15 @@ def analyse_file(
     screen.show_overview(
         result.overview, result.options.churn, [notice.detail for notice in findings.warnings]
     )
+    _say_how_related(finished)
     screen.say(f"Wrote {', '.join(outputs)} to {out}")
+
+
+def _say_how_related(finished: Finished) -> None:
+    main, *others = finished.names
+    for name, link in zip(others, finished.result.options.related, strict=True):
+        dated = f", dated by {link.date}" if link.date else ""
+        screen.say(
+            f"Read {name} as {link.kind}{dated}. Its {link.customer_id} matched "
+            f"{link.matched_customers:,} of the {finished.carried.height:,} customers in {main}."
+        )

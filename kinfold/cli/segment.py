@@ -20,7 +20,10 @@ def _flag(text: str, metavar: str = "COLUMN") -> Any:
 
 def segment(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="Customers, subscriptions or purchases.", **_FILE)],
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="Customers, subscriptions or purchases, and related tables.", **_FILE),
+    ],
     out: Annotated[Path, typer.Option(help="The folder for the results.", file_okay=False)] = Path(
         "kinfold-results"
     ),
@@ -28,6 +31,7 @@ def segment(
     n_segments: Annotated[int | None, _flag("How many segments. [default: auto]", "N")] = None,
     algorithm: Annotated[str | None, _flag("sc-s or snn-purtree.", "NAME")] = None,
     params: Annotated[str | None, _flag("The estimator's arguments.", "JSON")] = None,
+    related: Annotated[str | None, _flag("How to read each file after the first.", "JSON")] = None,
     seed: Annotated[int | None, _flag("The random seed. [default: 0]", "N")] = None,
     customer_id: Annotated[str | None, _flag("Identifies the customer.")] = None,
     churn: Annotated[str | None, _flag("Says who has left.")] = None,
@@ -67,17 +71,17 @@ def segment(
     shifted_rows: Annotated[str | None, _flag("Rows with extra cells.", "refuse|skip")] = None,
     sheet: Annotated[str | None, _flag("A workbook's sheet.", "NAME")] = None,
 ) -> None:
-    """Analyse one file without a server. Whatever you leave out is inferred."""
+    """Analyse files without a server. Whatever you leave out is inferred."""
     # On a small file, collecting while the libraries load and unload took a third of the run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    from kinfold.cli.local import analyse_file
+    from kinfold.cli.local import analyse_files
 
     given = {name: it for name, it in context.params.items() if it not in (None, (), [])}
     if no_carry:
         given.setdefault("carry", [])
     try:
-        analyse_file(file, products, out, *_options(given), reword=as_flags)
+        analyse_files(files, products, out, *_options(given), reword=as_flags)
     except KinfoldError as error:
         raise KinfoldError(error.code, as_flags(error.detail)) from error
     except OSError as error:
@@ -95,8 +99,8 @@ def _options(given: dict[str, Any]) -> tuple[Any, Any]:
         return {name: given[name] for name in model.model_fields if name in given}
 
     try:
-        if "params" in given:
-            given["params"] = json.loads(given["params"])
+        for name in given.keys() & {"params", "related"}:
+            given[name] = json.loads(given[name])
         if "positive" in given:
             given["positive"] = list(given["positive"])
         if "signals" in given:
@@ -106,7 +110,7 @@ def _options(given: dict[str, Any]) -> tuple[Any, Any]:
         given.pop("kind", None)  # the file is read as that
         return reading, Options(**fields_of(Options) | parts)
     except json.JSONDecodeError as error:
-        raise InvalidInput("invalid_option", f"`params` is not JSON: {error}.") from error
+        raise InvalidInput("invalid_option", f"`{name}` is not JSON: {error}.") from error
     except ValidationError as error:
         fault = error.errors()[0]
         name = next(part for part in reversed(fault["loc"]) if part in given)

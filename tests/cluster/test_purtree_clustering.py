@@ -84,7 +84,8 @@ def test_pandas_and_polars_agree_and_keep_the_order_of_appearance():
 
 
 def test_a_product_read_as_a_float_is_the_same_product():
-    model = SnnPurTreeClustering(3).fit(pd.DataFrame({"customer": [1, 2, 3], "product": [7, 8, 9]}))
+    purchases = pd.DataFrame({"customer": [1, 2, 3, 3], "product": [7, 8, 9, 9]})
+    model = SnnPurTreeClustering(3).fit(purchases)
     later = pd.DataFrame({"customer": [1, 2, 3, 4], "product": [7, 8, 9, None]})
     assert (model.predict(later)[:3] == model.labels_).all()
 
@@ -119,7 +120,15 @@ def test_no_matrix_of_all_customers_is_formed():
 )
 def test_bad_parameters_are_named(params, message):
     with pytest.raises(ValueError, match=message):
-        SnnPurTreeClustering(**params).fit(frame_of([{("x", "a")}, {("x", "a")}, {("x", "b")}]))
+        SnnPurTreeClustering(**params).fit(
+            frame_of([{("x", "a")}, {("x", "a")}, {("x", "b"), ("x", "c")}])
+        )
+
+
+def test_a_frame_that_begins_with_row_ids_is_refused():
+    purchases, _ = shoppers([10, 10])
+    with pytest.raises(ValueError, match="No customer has more than one row"):
+        SnnPurTreeClustering(2).fit(purchases.with_row_index())
 
 
 def test_predict_needs_a_fit_with_the_same_levels():

@@ -36,6 +36,7 @@ class Measure:
     words: str  # for a reason; the value takes the place of the last `{}`
     blank: str  # the same, where there is no value
     is_summary: bool = False  # one of the few that shape the segments
+    is_trend: bool = False  # a percentage of the customer's usual level
 
     def word(self, value: float) -> str:
         if value != value:
@@ -119,7 +120,7 @@ class Gauge:
             total(SHORT, is_all),
             total(LONG, is_all or is_summarised),
             Measure(f"days without {subject}", subject, quiet, f"No {subject} so far"),
-            Measure(f"{subject} as % of usual", subject, *trend, is_all),
+            Measure(f"{subject} as % of usual", subject, *trend, is_all, is_trend=True),
         ]
 
 

@@ -84,8 +84,21 @@ def related_conditions(
     values = values[sample.rows]
     drawn = replace(sample, rows=np.arange(len(values)))
     conditions = table_conditions(tuple(features[at] for at in shown), values[:, shown], drawn, day)
-    return [
-        it
-        for it in conditions
-        if it.column not in measures or not np.isnan(values[it.holds, column[it.column]]).any()
-    ]
+    kept = []
+    for condition in conditions:
+        if measure := measures.get(condition.column):
+            held = values[condition.holds, column[measure.name]]
+            if np.isnan(held).any() or (measure.is_trend and not _direction(held)):
+                continue
+            if measure.is_trend:
+                condition = replace(condition, phrase=f"{_direction(held)} {measure.subject}")
+        kept.append(condition)
+    return kept
+
+
+def _direction(percentages: Values) -> str | None:
+    """What is true of them all, if anything."""
+    low, high = percentages.min(initial=np.inf), percentages.max(initial=0)
+    if high <= 80:
+        return "falling"
+    return "rising" if low >= 120 else "steady" if low >= 70 else None

@@ -72,6 +72,11 @@ class SnnPurTreeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         seed = int(check_random_state(self.random_state).randint(2**31))
 
         customers, forest = read_purchases(X)
+        if len(customers) == len(X):
+            raise ValueError(
+                "No customer has more than one row, so the first column seems to hold row or "
+                "order ids. Put the customer first, followed by the product's path."
+            )
         level_weights = weigh_levels(self.gamma, forest.height)
         landmarks = choose_landmarks(forest, level_weights, self.n_landmarks, seed)
         if len(landmarks.rows) < self.n_clusters:

@@ -1,0 +1,1 @@
+"""An analysis with no server, through the same code as a job: for commands and notebooks."""
