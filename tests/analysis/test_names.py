@@ -196,6 +196,13 @@ def test_heavy_buyers_do_not_favour_what_they_merely_buy_more_of():
     assert favoured(found, 1) == {"Tea"}
 
 
+def test_a_dozen_customers_who_keep_to_one_product_each_favour_it():
+    labels, buyers = np.arange(12) % 3, np.repeat(range(12), 6)
+    assert favoured(tastes(buyers, labels[buyers], ["Kettle", "Mug", "Pan"], labels), 0) == {
+        "Kettle"
+    }
+
+
 def test_what_is_bought_only_once_can_be_favoured_and_postage_cannot():
     names = ["Dune", "Solaris", "Ubik", "POSTAGE", "Emma", "Ivanhoe", "Rebecca", "Shipping"]
     rng, labels = np.random.default_rng(0), np.repeat([0, 1], 200)

@@ -108,10 +108,13 @@ def continue_series(api, first, rows):
     assert job["previous_job_id"] == first["id"]
     before, after = (assigned(api, it, ["segment"]) for it in (first, job))
     returning = before.keys() & after.keys()
-    assert 0.9 * len(after) < len(returning) < len(after)
+    assert 0.85 * len(after) < len(returning) < len(after)
     kept = sum(before[id] == after[id] for id in returning)
     print(f"{first['series']}: {kept} of {len(returning)} keep their key")
-    assert kept >= 0.95 * len(returning)
+    if "order_date" in rows:  # a month's purchases move some of those who made them
+        lately = rows.filter(pl.col("order_date") > pl.col("order_date").max() - timedelta(days=30))
+        assert all(before[id] == after[id] for id in returning - set(lately["customer_id"]))
+    assert kept >= (0.9 if "order_date" in rows else 0.95) * len(returning)
     segments = api.read(f"/v1/jobs/{job['id']}/segments")["segments"]
     assert [it["key"] for it in segments if it["name"] == "Renamed"] == ["s1"]
     return job

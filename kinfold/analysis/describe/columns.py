@@ -16,11 +16,31 @@ from kinfold.analysis.features import OTHER, Encoder, Feature, Values
 
 _MOST_COLUMNS = 40
 _PAIRED_LEVELS = 6
-_DAYS = (7, 14, 30, 61, 91, 122, 183, 274, 365, 548, 730, 1095, 1461, 1826, 3652)
+_DAYS = (
+    7,
+    14,
+    30,
+    61,
+    91,
+    122,
+    183,
+    274,
+    365,
+    548,
+    730,
+    1095,
+    1461,
+    1826,
+    3652,
+    7305,
+    10957,
+    14610,
+    18262,
+    21915,
+)
 _COUNTS = (*range(7), 8, 10, 12, 15, 18, 20, 24, 30, 36, 40, 48, 50, 60, 70, 80, 90, 100)
 _NEVER_ZERO = re.compile(r"\b(age|year|birth|credit score|height|weight)\b")
 _EXACT = re.compile(r"\b(age|count|quantity)\b")
-_EVENTS = {"signup": "signed up", "sign up": "signed up", "start": "started", "join": "joined"}
 # Appeals: what customers have says more than what they lack, and a blank says least.
 _PAIR, _LACK, _ALL_BUT, _BLANK = 0.85, 0.95, 0.7, 0.4
 
@@ -95,7 +115,7 @@ def _dates(name: str, words: str, ages: Values, sample: Sample) -> list[Conditio
     if (ages < 0).mean() > 0.05:  # such as renewals, which did not happen any time ago
         scale = Scale(name, -ages, f"time until {words}", "day")
         return sized_conditions(scale, sample, partial(phrases.size_phrase, scale.words))
-    event = _EVENTS.get(words, words)
+    event = phrases.event_phrase(words)
     scale = Scale(name, ages, f"time since {words}", "day", event)
     return bounded_conditions(scale, sample, _DAYS, partial(phrases.ago_phrase, event))
 

@@ -19,7 +19,10 @@ _FILLER = re.compile(
     r"|versand(kosten)?|porto|livraison|frais de port|(gastos de )?env[ií]o|frete|spedizione"
     r"|verzendkosten)s?\b"
 )
-_EMPTY = re.compile(r"and|for|the|with|set|pack|small|medium|large|size|assorted|design|new")
+_EMPTY = re.compile(
+    r"and|for|the|with|set|pack|small|medium|large|size|assorted|design|new"
+    r"|black|blue|brown|green|gr[ae]y|ivory|pink|purple|red|white|yellow"
+)
 _LEAST_PRODUCTS = 3  # that share a word
 
 

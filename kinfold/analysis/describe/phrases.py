@@ -12,6 +12,11 @@ _MEASURES = re.compile(r"\b(charges|sales|fees|rates|values|points|earnings|savi
 _PLAN = re.compile(r"\b(plan|tier|package)$")
 _CHANNEL = re.compile(r"(acquisition |signup |marketing |lead )?(channel|source)")
 _PAYMENT = re.compile(r"(preferred )?payment( method| type| mode)?")
+_EVENTS = {
+    "activation": "activated", "close": "closed", "create": "created", "creation": "created",
+    "date": "dated", "join": "joined", "registration": "registered", "sign up": "signed up",
+    "signup": "signed up", "start": "started", "time": "dated", "birth": "born",
+}  # fmt: skip
 _NO_ANSWER = re.compile(r"unknown|other|n/?a|not (given|known|specified)|unspecified")
 
 
@@ -90,17 +95,22 @@ def things_counted(words: str) -> str | None:
 
 def count_phrase(things: str, least: int | None, most: int | None) -> str:
     if least is None:
-        return f"up to {most} {things}" if most else f"no {things}"
+        return {0: f"no {things}", 1: f"0 to 1 {things}"}.get(most or 0, f"up to {most} {things}")
     return f"{least}+ {things}" if most is None else f"{least} to {most} {things}"
 
 
 def range_phrase(words: str, unit: str, least: int | None, most: int | None) -> str:
     """Such as "tenure up to 12 months" or "age 30 to 45"."""
     if least is None:
-        return f"{words} up to {counted(str(most), unit)}"
+        return f"{words} up to {counted(str(most), unit)}" if most else f"zero {words}"
     if most is None:
         return f"{words} {least}+ {unit}{'s' * bool(unit)}".rstrip()
     return f"{words} {least} to {counted(str(most), unit)}"
+
+
+def event_phrase(words: str) -> str:
+    """What happened on a date column's day: "signed up" for "signup"."""
+    return _EVENTS.get(words, words)
 
 
 def ago_phrase(event: str, after: int | None, within: int | None) -> str:

@@ -10,12 +10,12 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import islice
-from statistics import NormalDist
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from kinfold.analysis.describe.baskets import Baskets
+from kinfold.analysis.describe.chance import are_bought_together, is_bought_again
 from kinfold.analysis.describe.conditions import Condition, Mask
 from kinfold.analysis.describe.merchandise import (
     coded_words,
@@ -23,7 +23,7 @@ from kinfold.analysis.describe.merchandise import (
     product_words,
     themes,
 )
-from kinfold.cluster.landmarks import Floats, Indices
+from kinfold.cluster.landmarks import Floats
 
 _CANDIDATES = 5  # per segment and shelf
 _MOST_TRIED = 20
@@ -32,7 +32,7 @@ _CODE = re.compile(r"\S*\d{3}\S*")
 _LEAST_LIFT = 1.2  # of a segment's mean share over everyone's, in odds
 _LEAST_ERRORS = 3  # standard errors between the two
 _KEEN = 1.5  # a customer's share over the average customer's, in odds
-_FALSE_TASTE = 0.001  # the chance that any node of a shelf passes by luck
+_LUCK = 0.001  # the chance that any node of a shelf passes by luck
 
 Label = tuple[tuple[str, ...], str]  # a node's topic and name
 
@@ -52,7 +52,6 @@ class Shelf:
         self._baskets, self._is_partition = tastes.baskets, is_partition
         self.shares = tastes.shares @ holds  # (customer, node)
         self.inside, self.overall = self._baskets.means(self.shares)
-        self._tested: dict[tuple[int, int], bool] = {}
 
     def favourites(self, label: int, scores: Floats) -> Iterator[tuple[int, Label]]:
         """Those that the segment really favours and that have a name, by falling score above 0."""
@@ -62,7 +61,7 @@ class Shelf:
         partners = nodes[:_CANDIDATES] * self._is_partition
         for node in nodes:
             named = self.label(node)
-            if named and any(self._go_together(node, other) for other in (node, *partners)):
+            if named and self._is_a_taste(node, partners):
                 yield node, named
 
     @cached_property
@@ -81,14 +80,14 @@ class Shelf:
         """(node, customer)"""
         return (self._baskets.counts @ self.holds).T.tocsr()
 
-    def _go_together(self, node: int, other: int) -> bool:
-        pair = min(node, other), max(node, other)
-        if pair not in self._tested:
-            first, second = self._counts[list(pair)].toarray()
-            tests = len(self.overall) ** (1 if node == other else 2)
-            errors = _affinity(first, second, self._baskets.sizes, node == other)
-            self._tested[pair] = errors > -NormalDist().inv_cdf(_FALSE_TASTE / tests)
-        return self._tested[pair]
+    def _is_a_taste(self, node: int, partners: list[int]) -> bool:
+        sizes, nodes = self._baskets.sizes, len(self.overall)
+        [own] = self._counts[[node]].toarray()
+        # Some things, such as books, nobody buys twice.
+        return is_bought_again(own, sizes, _LUCK / nodes) or any(
+            are_bought_together(own, other, sizes, _LUCK / nodes**2)
+            for other in self._counts[[it for it in partners if it != node]].toarray()
+        )
 
 
 class Tastes:
@@ -166,16 +165,3 @@ class Tastes:
 
 def _raised(share: Floats, odds: float) -> Floats:
     return odds * share / (1 + (odds - 1) * share)
-
-
-def _affinity(first: Floats, second: Floats, sizes: Indices, is_same: bool) -> float:
-    """In standard errors, how much more often than by chance one customer has a line of each."""
-    p, q = first.sum() / sizes.sum(), second.sum() / sizes.sum()
-    # Sums over the pairs of two different lines, which average 0 when lines are dealt at random.
-    pairs = (first - sizes * p) * (second - sizes * q)
-    pairs -= first * is_same - first * q - second * p + sizes * p * q
-    by_chance = (1 + is_same) * sizes * (sizes - 1.0) * p * (1 - p) * q * (1 - q)
-    weights = 1 / np.maximum(sizes, 1)
-    # For a rare product, only the observed spread allows for one lucky customer.
-    variance = max(np.square(weights * pairs).sum(), np.square(weights) @ by_chance)
-    return float(weights @ pairs / np.sqrt(variance + 1e-12))
