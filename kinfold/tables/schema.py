@@ -63,7 +63,7 @@ class ReadOptions(Strict):
 
     kind: Kind | None = None
     encoding: str | None = Field(default=None, description="Such as `gb18030` or `cp1251`.")
-    delimiter: str | None = Field(default=None, description="One character, or `tab`.")
+    delimiter: str | None = Field(default=None, description="One character, `tab` or `space`.")
     decimal: Decimal | None = Field(default=None, description="Settles numbers such as 1,234.")
     date_format: str | None = Field(
         default=None, description="`dmy`, `mdy`, `ymd`, or a pattern such as `%d/%m/%Y`."
@@ -83,6 +83,7 @@ class Reading(BaseModel):
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
+    more_sheets: list[str] = Field(default=[], description="Those that continue `sheet`.")
     header_row: int | None = None
 
 
@@ -140,7 +141,7 @@ class Profile(BaseModel):
     warnings: list[Notice]
     rules: int = Field(default=1, description="The version of the rules that inferred the roles.")
     totals: Totals | None = Field(
-        default=None, description="As a job with no options counts; null if it would be refused."
+        default=None, description="As a job with no options counts; null if it needs some."
     )
     appended: Appended | None = None
 

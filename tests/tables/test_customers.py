@@ -61,8 +61,15 @@ def test_ids_that_cannot_serve_are_refused(read, name, code):
 
 @pytest.mark.parametrize("repeats", [TABLE[3:4], TABLE[1:]], ids=["one row", "every row"])
 @pytest.mark.parametrize("width", [6, 7], ids=["unlabelled", "labelled"])
-def test_the_same_id_twice_is_refused_by_name(read, repeats, width):
+def test_a_copied_row_counts_once_and_another_with_its_id_is_refused(read, repeats, width):
     table = read(as_csv(row[:width] for row in [*TABLE, *repeats]))
+    assert customers(table).ids.to_list() == [row[0] for row in TABLE[1:]]
+    assert [(it.code, it.count) for it in table.profile.warnings] == [
+        ("duplicate_rows", len(repeats))
+    ]
+
+    changed = ([*row[:3], 99, *row[4:]] for row in repeats)
+    table = read(as_csv(row[:width] for row in [*TABLE, *changed]))
     with refused("duplicate_id", repr(repeats[0][0]), ", 26"):
         resolve_columns(table, ColumnChoices())
 

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import uuid
 import zipfile
 from datetime import datetime
 from decimal import Decimal
@@ -129,10 +130,12 @@ def test_a_lone_western_name_keeps_its_letters(read, city):
         ("gb18030", ["北京市朝阳区", "上海市浦东新区"]),
         ("shift_jis", ["東京都渋谷区", "おおさか市"]),
         ("cp949", ["서울특별시", "부산광역시"]),
+        ("cp1251", ["Москва", "Тверь"]),
     ],
 )
-def test_east_asian_encodings_are_found(read, encoding, cities):
-    assert feature(read(with_column("city", cities * 10).encode(encoding)), "city") == cities * 10
+def test_other_scripts_are_found_among_many_codes(read, encoding, cities):
+    rows = [[f"cus_{uuid.UUID(int=i * 7**40).hex}", cities[i % 2]] for i in range(200)]
+    assert feature(read(as_csv([["id", "city"], *rows]).encode(encoding)), "city") == cities * 100
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -18,32 +19,72 @@ from kinfold.tables.formats.grid import Grid
 from kinfold.tables.formats.header import HEAD_ROWS, find_header
 from kinfold.tables.schema import Reading, ReadOptions
 from kinfold.tables.table import LINE, stored_name
+from kinfold.tables.values.cells import fold
 
 _BLOCK_CELLS = 5_000_000
+_NO_SALES = re.compile("(?i)return|refund|credit|cancel|void|forecast|budget")
 
 
 def read_parquet(path: Path, scratch: Path) -> Grid:
-    answer, cells = _convert(path, "parquet", None, scratch)
-    return Grid(Reading(format="parquet"), answer["header"], _blocks(cells, 0))
+    answer, converted = _convert(path, "parquet", None, scratch)
+    return Grid(Reading(format="parquet"), answer["header"], _blocks(_scan(converted), 0))
 
 
 def read_workbook(path: Path, kind: str, options: ReadOptions, scratch: Path) -> Grid:
-    answer, cells = _convert(path, kind, options.sheet, scratch)
-    head = cells.head(HEAD_ROWS + min(options.header_row or 0, limits.MAX_ROWS)).collect()
-    rows = {line: [cell or "" for cell in row] for line, row in enumerate(head.rows(), 1)}
+    answer, converted = _convert(path, kind, options.sheet, scratch)
+    sheets = {name: _scan(converted.with_suffix(f".{i}")) for i, name in enumerate(answer["alike"])}
+    cells = sheets.pop(answer["sheet"])
+    rows = _first_rows(cells, options)
     line = find_header(rows, options.header_row)
     reading = Reading(format=kind, sheet=answer["sheet"], header_row=line)
     notices = []
-    if answer["others"]:
-        others = ", ".join(map(repr, answer["others"]))
-        detail = f"Sheet {reading.sheet!r} was read, and not {others}. Set `sheet` to choose."
-        notices.append(Notice(code="other_sheets", detail=detail))
+    for name, more in sheets.items():
+        if (body := _continuation(name, more, rows[line], cells, options)) is not None:
+            cells = pl.concat([cells, body])
+            reading.more_sheets.append(name)
+    if reading.more_sheets:
+        detail = (
+            f"Sheets {', '.join(map(repr, [reading.sheet, *reading.more_sheets]))} have the same "
+            "header and were read as one, with lines counted on from one to the next. Set `sheet` "
+            "to read one alone."
+        )
+        notices.append(Notice(code="joined_sheets", detail=detail))
+    if others := [name for name in answer["others"] if name not in reading.more_sheets]:
+        notices.append(other_sheets(reading.sheet, others))
     return Grid(reading, rows[line], _blocks(cells, line), notices)
+
+
+def other_sheets(read: str | None, others: list[str]) -> Notice:
+    detail = f"Sheet {read!r} was read, and not {', '.join(map(repr, others))}."
+    return Notice(code="other_sheets", detail=f"{detail} Set `sheet` to choose.")
+
+
+def _first_rows(cells: pl.LazyFrame, options: ReadOptions) -> dict[int, list[str]]:
+    head = cells.head(HEAD_ROWS + min(options.header_row or 0, limits.MAX_ROWS)).collect()
+    return {line: [cell or "" for cell in row] for line, row in enumerate(head.rows(), 1)}
+
+
+def _continuation(
+    name: str, sheet: pl.LazyFrame, header: list[str], earlier: pl.LazyFrame, options: ReadOptions
+) -> pl.LazyFrame | None:
+    """The rows below the same header, unless they are a copy or an extract, or are no sales."""
+    wanted, rows = list(map(fold, header)), _first_rows(sheet, options)
+    line = next((line for line, row in rows.items() if list(map(fold, row)) == wanted), None)
+    if line is None or _NO_SALES.search(name):
+        return None
+    columns = earlier.collect_schema().names()
+    body = sheet.slice(line).select(pl.nth(i).alias(column) for i, column in enumerate(columns))
+    known, new = (it.collect().hash_rows() for it in (earlier, body))
+    return body if 2 * new.is_in(known.implode()).sum() < len(new) else None
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 def _convert(
     path: Path, kind: str, sheet: str | None, scratch: Path
-) -> tuple[dict[str, Any], pl.LazyFrame]:
+) -> tuple[dict[str, Any], Path]:
     destination = scratch / "converted.parquet"
     request = {"format": kind, "source": str(path), "destination": str(destination), "sheet": sheet}
     try:
@@ -72,7 +113,7 @@ def _convert(
     answer = json.loads(child.stdout)
     if "error" in answer:
         raise (TooLarge if answer["type"] == "TooLarge" else InvalidInput)(**answer["error"])
-    return answer, pl.scan_parquet(destination, glob=False, hive_partitioning=False)
+    return answer, destination
 
 
 def _too_large(kind: str) -> TooLarge:

@@ -35,9 +35,18 @@ def _convert_workbook(source: Path, destination: Path, sheet: str | None) -> dic
     largest = max(page.height * page.width for page in visible)
     # The first sheet of any size: notes and summaries are far smaller than the data.
     tables = [page for page in visible if 5 * page.height * page.width >= largest]
-    limits.check_shape(tables[0].height, tables[0].width)
-    _cells(workbook, tables[0]).write_parquet(destination, compression="lz4", statistics=False)
-    return {"sheet": tables[0].name, "others": [page.name for page in tables[1:]]}
+    first = tables[0]
+    # A log that outgrew its sheet goes on in others, which may be short.
+    alike = [page for page in visible if page is first or page.width == first.width]
+    limits.check_shape(first.height, first.width)
+    for number, page in enumerate(alike):
+        path = destination.with_suffix(f".{number}")
+        _cells(workbook, page).write_parquet(path, compression="lz4", statistics=False)
+    return {
+        "sheet": first.name,
+        "alike": [page.name for page in alike],
+        "others": [page.name for page in tables[1:]],
+    }
 
 
 def _cells(workbook: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet) -> pl.DataFrame:

@@ -18,8 +18,10 @@ from kinfold.tables.formats.text import BLOCK
 from kinfold.tables.schema import Reading, ReadOptions
 from kinfold.tables.table import LINE, stored_name
 from kinfold.tables.values.cells import trim
+from kinfold.tables.values.numbers import looks_like_number
 
 _DELIMITERS = "\t;,|"
+_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 # polars pads a short row without a word. A marker cell added to each line shows where it ended.
 _END = "\0"
 _BLOCK_CELLS = 8_000_000
@@ -27,10 +29,13 @@ _BLOCK_CELLS = 8_000_000
 
 def read_delimited(start: str, file: TextIO, options: ReadOptions) -> Grid:
     """`start` has been read from `file` already."""
-    texts = _whole_lines(start, file)
+    chosen = _chosen(options.delimiter)
+    texts = _whole_lines(start, file, chosen or _DELIMITERS)
     first = next(texts)
     head_rows = HEAD_ROWS + min(options.header_row or 0, limits.MAX_ROWS)
-    delimiter = _chosen(options.delimiter) or _find_delimiter(first)
+    delimiter = chosen or _find_delimiter(first)
+    if delimiter == " ":
+        first, texts = _single_spaced(first), map(_single_spaced, texts)
     rows = dict(islice(_rows(first, delimiter, 1), head_rows))
     line = find_header(rows, options.header_row)
     header = rows[line]
@@ -41,7 +46,7 @@ def read_delimited(start: str, file: TextIO, options: ReadOptions) -> Grid:
     def blocks() -> Iterator[pl.DataFrame]:
         first_line = body_line
         for text in chain([body], texts):
-            for piece, line_count in _pieces(text, len(header)):
+            for piece, line_count in _pieces(text, len(header), delimiter):
                 yield _parse(piece, delimiter, len(header), first_line)
                 first_line += line_count
 
@@ -50,11 +55,12 @@ def read_delimited(start: str, file: TextIO, options: ReadOptions) -> Grid:
 
 
 def _chosen(delimiter: str | None) -> str | None:
-    if delimiter in ("tab", "\\t"):
-        return "\t"
+    if delimiter in _SPELT_OUT:
+        return _SPELT_OUT[delimiter]
     if delimiter is not None and not re.fullmatch("[\x01-\t\x0b\x0c\x0e-!#-~]", delimiter):
         raise InvalidInput(
-            "invalid_delimiter", "`delimiter` must be one ASCII character but a quote, or tab."
+            "invalid_delimiter",
+            "`delimiter` must be one ASCII character but a quote, tab or space.",
         )
     return delimiter
 
@@ -71,15 +77,30 @@ def _find_delimiter(text: str) -> str:
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     best = max(_DELIMITERS, key=agreement)
-    return best if agreement(best)[0] else ","
+    if agreement(best)[0]:
+        return best
+    return " " if _is_aligned(text) else ","
 
 
-def _whole_lines(text: str, file: TextIO) -> Iterator[str]:
+def _is_aligned(text: str) -> bool:
+    """Whether spaces part the header and the rows alike. A list of full names is no table."""
+    lines = text[: 2**18].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    header, *rows = [words for line in lines if (words := line.split())] or [[]]
+    alike = [row for row in rows if len(row) == len(header) > 1]
+    return len(alike) > 0.9 * len(rows) and any(map(looks_like_number, alike[0]))
+
+
+def _single_spaced(text: str) -> str:
+    """Columns that are padded to line up, with one space between them."""
+    return re.sub("(?m)^ | $", "", re.sub("  +", " ", text))
+
+
+def _whole_lines(text: str, file: TextIO, delimiters: str) -> Iterator[str]:
     """Blocks that end where a row does, not within a quoted cell."""
     while more := file.read(BLOCK):
         text += more
         if len(more) == BLOCK:
-            end = _last_row_end(text)
+            end = _last_row_end(text, delimiters)
             if len(text) - end > limits.MAX_ROW_CHARACTERS:
                 raise limits.cell_too_long(None)
             block, text = text[:end], text[end:]
@@ -88,25 +109,31 @@ def _whole_lines(text: str, file: TextIO) -> Iterator[str]:
     yield text.replace(_END, "").removesuffix("\x1a").removesuffix("\n") + "\n"
 
 
-def _pieces(text: str, width: int) -> Iterator[tuple[str, int]]:
+def _pieces(text: str, width: int, delimiter: str) -> Iterator[tuple[str, int]]:
     """Texts and their line counts. Short rows are padded, so many could fill the memory."""
     line_count = text.count("\n")
     limits.check_shape(line_count, width)
-    if line_count * width > _BLOCK_CELLS and (middle := _last_row_end(text[: len(text) // 2])):
-        yield from _pieces(text[:middle], width)
-        yield from _pieces(text[middle:], width)
+    is_large = line_count * width > _BLOCK_CELLS
+    if is_large and (middle := _last_row_end(text[: len(text) // 2], delimiter)):
+        yield from _pieces(text[:middle], width, delimiter)
+        yield from _pieces(text[middle:], width, delimiter)
     elif text:
         yield text, line_count
 
 
-def _last_row_end(text: str) -> int:
-    last = end = text.rfind("\n") + 1
-    quotes = text.count('"', 0, end) if '"' in text else 0
-    while quotes % 2 and end > last - limits.MAX_CELL_BYTES and end > 0:
-        start = text.rfind("\n", 0, end - 1) + 1
-        quotes -= text.count('"', start, end)
-        end = start
-    return last if quotes % 2 else end
+def _last_row_end(text: str, delimiters: str) -> int:
+    """Counting quotes would not do, since the one in `5" nail` opens nothing."""
+    if text.find('"', window := max(len(text) - 2 * limits.MAX_CELL_BYTES, 0)) < 0:
+        return text.rfind("\n") + 1
+    edge = f"\n{re.escape(delimiters)}"
+    opening = f'(?<![^{edge}]) *+"'
+    # Within a quoted cell quotes come in pairs, so one that is followed by text opens a cell.
+    sure = re.compile(f'{opening}[^"{edge}]').search(text, window)
+    tokens = re.compile(f'{opening}(?:[^"]++|"")*+"?|(\n)')
+    for start in (sure.start() if sure else 0, 0):
+        if end := max((it.end() for it in tokens.finditer(text, start) if it[1]), default=0):
+            return end
+    return text.rfind("\n") + 1
 
 
 def _rows(

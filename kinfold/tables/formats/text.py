@@ -9,8 +9,10 @@ import chardet
 from kinfold.errors import InvalidInput
 
 BLOCK = 2**23
-# Not cp1251: it takes Windows-1252 files of figures for its own, and reads `£2.55` as `Ј2.55`.
-_ENCODINGS = ["utf-8", "utf-16", "cp1252", "gb18030", "cp932", "cp949"]
+_ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+# Some letters of GB18030 hold digits. Control bytes are kept to show a binary file.
+_WORD = re.compile(rb"(?:[\x81-\xfe][0-9][\x81-\xfe][0-9]|[\0-\x08@-\xff])+")
+_PLAIN_WORDS = 4
 _CONTROL = "[\0-\x08\x0e-\x19]"
 
 
@@ -29,11 +31,13 @@ def open_text(path: Path, encoding: str | None) -> TextIO:
 
 
 def _sample(path: Path) -> bytes:
-    """From the first block that is not plain ASCII, since all before it fit every encoding."""
+    """A few plain words, and each word that is not ASCII: figures and codes mislead chardet."""
     with path.open("rb") as file:
         while block := file.read(4096):
             if not block.isascii():
-                return block + file.read(chardet.DEFAULT_MAX_BYTES)
+                words = dict.fromkeys(_WORD.findall(block + file.read(chardet.DEFAULT_MAX_BYTES)))
+                kept = (it for i, it in enumerate(words) if i < _PLAIN_WORDS or not it.isascii())
+                return b" ".join(kept)
     return b""
 
 

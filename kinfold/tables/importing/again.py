@@ -5,13 +5,11 @@ from dataclasses import replace
 import polars as pl
 
 from kinfold.tables.importing.spool import SAMPLE_ROWS
+from kinfold.tables.roles.doubts import DOUBTS
 from kinfold.tables.roles.kind import assign_roles
 from kinfold.tables.roles.sample import ColumnSample
-from kinfold.tables.schema import RULES
+from kinfold.tables.schema import RULES, Kind
 from kinfold.tables.table import Table, stored_name
-
-# These say that a column is of no use to a table or a log, which subscriptions are not.
-_OUTDATED = ("may_be_a_log", "churn_column_unused", "unreadable_column")
 
 
 def as_subscriptions(table: Table, insist: bool) -> Table:
@@ -21,7 +19,7 @@ def as_subscriptions(table: Table, insist: bool) -> Table:
     if profile.kind in ("subscriptions", "products") or is_settled:
         return table
     rows = table.scan().gather_every(-(-profile.rows // SAMPLE_ROWS) or 1).collect()
-    blank = {"role": "ignored", "reason": None}
+    blank = {"role": "ignored", "reason": None, "holds": None}
     found = [
         ColumnSample.of(column.model_copy(update=blank), rows[stored_name(position)])
         for position, column in enumerate(profile.columns)
@@ -31,13 +29,15 @@ def as_subscriptions(table: Table, insist: bool) -> Table:
         cells = pl.col(sample.cells.name).drop_nulls()
         return float(1 - table.scan().select(cells.n_unique() / cells.len()).collect().item())
 
-    asked = "subscriptions" if insist else None
-    if assign_roles(found, asked, repeats, table.scan(), profile.rows) != "subscriptions":  # type: ignore[arg-type]
+    asked: Kind | None = "subscriptions" if insist else None
+    kind, doubts = assign_roles(found, asked, repeats, table.scan(), profile.rows)
+    if kind != "subscriptions":
         return table
     changes = {
         "kind": "subscriptions",
         "rules": RULES,
         "columns": [sample.column for sample in found],
-        "warnings": [notice for notice in profile.warnings if notice.code not in _OUTDATED],
+        "warnings": [notice for notice in profile.warnings if notice.code not in DOUBTS] + doubts,
+        "totals": None,
     }
     return replace(table, profile=profile.model_copy(update=changes))

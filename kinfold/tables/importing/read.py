@@ -8,6 +8,7 @@ import polars as pl
 
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
+from kinfold.tables.formats.binary import other_sheets
 from kinfold.tables.formats.detect import open_grid
 from kinfold.tables.formats.grid import Grid
 from kinfold.tables.formats.header import column_names
@@ -15,6 +16,7 @@ from kinfold.tables.importing.audit import Audit, audit
 from kinfold.tables.importing.column_types import describe
 from kinfold.tables.importing.rows import (
     displaced_rows,
+    drop_copies,
     drop_non_data_rows,
     drop_shifted,
     uneven_rows,
@@ -22,7 +24,6 @@ from kinfold.tables.importing.rows import (
 )
 from kinfold.tables.importing.spool import SAMPLE_ROWS, Spool
 from kinfold.tables.roles.kind import assign_roles
-from kinfold.tables.roles.log import currency_notices, log_notices, table_notices
 from kinfold.tables.roles.sample import ColumnSample
 from kinfold.tables.schema import RULES, Profile, ReadOptions
 from kinfold.tables.table import LINE, Table, notice_lines, stored_name, write_cells
@@ -30,7 +31,16 @@ from kinfold.tables.values.cells import text
 from kinfold.tables.values.dates import checked_format
 from kinfold.tables.values.typed import ambiguous
 
-_UNTYPED_ROLES = ("ignored", "customer_id", "order_id", "category", "product", "status")
+_UNTYPED_ROLES = (
+    "ignored",
+    "customer_id",
+    "order_id",
+    "category",
+    "product",
+    "status",
+    "guest_id",
+    "currency",
+)
 
 
 def read_table(path: Path, options: ReadOptions, destination: Path) -> Table:
@@ -41,7 +51,12 @@ def read_table(path: Path, options: ReadOptions, destination: Path) -> Table:
         scratch = Path(folder)
         with open_grid(path, options, scratch) as grid:
             spool = Spool(grid, scratch)
-        return _store(grid, spool, options, scratch, destination)
+        table = _store(grid, spool, options, scratch, destination)
+    first, more = grid.reading.sheet, grid.reading.more_sheets
+    if more and _are_snapshots(table):
+        table = read_table(path, options.model_copy(update={"sheet": first}), destination)
+        table.profile.warnings.insert(0, other_sheets(first, more))
+    return table
 
 
 def read_grid(grid: Grid, options: ReadOptions, destination: Path) -> Table:
@@ -59,6 +74,14 @@ def _store(
     write_cells(spool.scan().select(LINE, *stored), scratch / "table.parquet")
     (scratch / "table.parquet").replace(destination)
     return Table(destination, profile)
+
+
+def _are_snapshots(table: Table) -> bool:
+    """Whether joined sheets may list the same customers again, rather than more of them."""
+    if table.profile.kind == "transactions" or table.having("date"):
+        return False
+    ids = table.having("customer_id")
+    return not ids or table.cells(ids[0]).n_unique() < 0.9 * table.profile.rows
 
 
 def _keep_data(
@@ -97,26 +120,23 @@ def _profile(
         _require_rows(spool)
         notices += dropped
         found, assumed, checked = _examine(grid, spool, names, options)
-    kind = assign_roles(found, options.kind, partial(_repeats, spool), spool.scan(), spool.rows)
+    repeats = partial(_repeats, spool)
+    kind, doubts = assign_roles(found, options.kind, repeats, spool.scan(), spool.rows)
+    if kind in ("features", "subscriptions"):
+        notices += drop_copies(spool, found)
     used = [sample for sample in found if sample.column.role not in _UNTYPED_ROLES]
     for sample in used:
         if sample.column.needs:
             raise _ambiguity(sample, spool.sample()[LINE])
     notices += [n for n in assumed if any(sample.name in n.columns for sample in used)]
     notices += checked.notices([sample.column for sample in used])
-    if kind == "transactions":
-        notices += log_notices(found)
-    elif kind == "subscriptions":
-        notices += currency_notices(found)
-    elif kind == "features" and options.kind is None:
-        notices += table_notices(found)
     columns = [sample.column for sample in found]
     return Profile(
         kind=kind,
         rows=spool.rows,
         reading=grid.reading,
         columns=columns,
-        warnings=notices,
+        warnings=notices + doubts,
         rules=RULES,
     )
 

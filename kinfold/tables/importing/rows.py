@@ -48,7 +48,9 @@ def _footer(spool: Spool) -> pl.Series:
         filled = [cell for cell in rows[end - 1] if cell]
         apart = any(lines[i] > lines[i - 1] + 1 for i in range(max(1, end - 6), end))
         is_sparse = len(filled) == 1 or (short[end - 1] and 2 * len(filled) <= cells.width)
-        is_note = is_sparse and cells.width > 2 and _is_prose(" ".join(filled), apart)
+        # A title of one word may head the notes that follow it.
+        is_title = end < len(rows) and apart and short[end - 1]
+        is_note = is_sparse and cells.width > 2 and (is_title or _is_prose(" ".join(filled), apart))
         if not (is_note or _is_total(spool, rows[end - 1], rows[0], lines[end - 1])):
             break
         end -= 1
@@ -98,6 +100,29 @@ def _headers(spool: Spool, header: list[str]) -> pl.Series:
     for column, name in named:
         rows = rows.filter(each(rows[column], fold, pl.String) == fold(name))
     return rows[LINE]
+
+
+def drop_copies(spool: Spool, found: list[ColumnSample]) -> list[Notice]:
+    """Leave out a customer's row that is there again. Two equal payments may both be real."""
+    roles = {sample.column.role: sample.cells.name for sample in found}
+    if "customer_id" not in roles or "date" in roles:
+        return []
+    owner = pl.col(roles["customer_id"])
+    hashes = spool.scan().select(owner.drop_nulls().hash().sort()).collect().to_series()
+    again = hashes.filter(hashes == hashes.shift())
+    if again.is_empty():
+        return []
+    rows = spool.scan().filter(owner.is_not_null(), owner.hash().is_in(again.implode()))
+    is_first = pl.struct(sample.cells.name for sample in found).is_first_distinct()
+    copies = rows.filter(~is_first).collect()
+    if copies.is_empty():
+        return []
+    spool.drop(copies[LINE])
+    for sample in found:
+        blanks = text(copies[sample.cells.name]).null_count()
+        sample.column.missing = max(sample.column.missing - blanks, 0)
+    detail = "Rows that repeat an earlier one in every column were left out"
+    return [notice_lines("duplicate_rows", detail, copies[LINE])]
 
 
 def unnamed_blank_columns(spool: Spool, header: list[str]) -> tuple[set[int], pl.Series]:

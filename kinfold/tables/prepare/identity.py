@@ -52,7 +52,7 @@ def owners(table: Cells, columns: ColumnChoices) -> Coded:
     assert columns.customer_id
     found = people(table.cells(columns.customer_id))
     if address := _guest_column(table, columns):
-        return _with_guests(found, people(table.cells(address)))
+        return with_guests(found, people(table.cells(address)))
     return found
 
 
@@ -78,7 +78,7 @@ def _guest_column(table: Cells, columns: ColumnChoices) -> str | None:
     return next((name for name in table.having("guest_id") if name not in columns.exclude), None)
 
 
-def _with_guests(ids: Coded, addresses: Coded) -> Coded:
+def with_guests(ids: Coded, addresses: Coded) -> Coded:
     """Rows without an id take the one that their e-mail has elsewhere, or else the e-mail."""
     is_address = np.append(addresses.texts.str.contains(f"^{EMAIL}$").to_numpy(), False)
     address = np.where(is_address[addresses.codes], addresses.codes, np.int32(BLANK))

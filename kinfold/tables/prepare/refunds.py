@@ -1,51 +1,54 @@
 """Refunds and cancellations, as a log's status columns tell them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
 from kinfold.tables.prepare.orders import Orders, carried
 from kinfold.tables.roles import names
 from kinfold.tables.roles.glossary import in_english
-from kinfold.tables.roles.sample import ColumnSample
 from kinfold.tables.values.cells import fold, is_no_value, parse_boolean
 from kinfold.tables.values.coded import BLANK, Coded, Mask
 from kinfold.tables.values.labels import NEVER
 
+_MOST_STATUSES = 100
 # A line that came to nothing, and a line that pays an earlier order back.
 _UNDONE = re.compile(
-    r"(wc-)?(cancell?ed|void(ed)?|failed|declined|refunded|returned|reversed|expired|trash"
-    r"|uncollectible|(checkout-)?draft|closed ?lost"
-    r"|view|click|(add.to.|remove.from.)?cart)"
+    r"(wc )?(cancell?ed|void(ed)?|failed|declined|denied|rejected|refunded|returned|reversed"
+    r"|expired|trash|uncollectible|(checkout )?draft|closed ?lost|(requires|incomplete)( .*)?"
+    r"|view|click|(add to |remove from )?cart)"
 )
-_PAID_BACK = re.compile(r"refund|return|credit( note| memo)?|chargeback|cancell?ation|gutschrift")
+_PAID_BACK = re.compile(
+    r"(\w+ )?refund|return|credit (note|memo)|chargeback|cancell?ation|gutschrift"
+)
 
 
-def tells_of_refunds(sample: ColumnSample) -> bool:
-    """Whether this is a status column, or a flag or date of cancellation."""
-    rank = names.rank(sample.name, names.STATUS)
-    if rank == 0:
-        values = sample.values.head(100).to_list()
-        return any(
-            _is_undone(value) or _PAID_BACK.fullmatch(value) or _is_won(value)
-            for value in map(fold, values)
-        )
-    return (
-        rank == 1
-        and sample.column.type != "text"
-        and (
-            sample.column.type == "date" or all(parse_boolean(v) is not None for v in sample.probe)
-        )
-    )
+def _is_undone(value: str, among: Collection[str]) -> bool:
+    if value.startswith("authori") and value.endswith("ation"):
+        return any(map(is_capture, among))  # which is then the same money again
+    words = names.words(value)
+    return bool(_UNDONE.fullmatch(words)) or in_english(words) == "cancelled"
 
 
-def _is_undone(value: str) -> bool:
-    return bool(_UNDONE.fullmatch(value)) or in_english(names.words(value)) == "cancelled"
+def _pays_back(value: str, among: Collection[str]) -> bool:
+    if value == "credit":
+        return "invoice" in among  # and else it is a way to pay
+    words = names.words(value)
+    return bool(_PAID_BACK.fullmatch(words)) and not words.startswith(("no ", "partial"))
 
 
-def _is_won(value: str) -> bool:
-    return names.comparable(value) == "closedwon"
+def marks_reversal(values: Collection[str]) -> Iterator[bool]:
+    """For each of a column's folded values, whether it says that a line is no purchase."""
+    return (_is_undone(value, values) or _pays_back(value, values) for value in values)
+
+
+def is_capture(value: str) -> bool:
+    return value in ("capture", "captured", "sale")
+
+
+def is_won(value: str) -> bool:
+    return names.comparable(value).removeprefix("closed") == "won"
 
 
 def reversals(name: str, status: Coded, orders: Orders) -> tuple[Mask, Mask]:
@@ -56,15 +59,18 @@ def reversals(name: str, status: Coded, orders: Orders) -> tuple[Mask, Mask]:
         marks = np.array([*(bool(says(value)) for value in values), BLANK], np.int8)[status.codes]
         return np.asarray((carried(marks, orders) if whole_order else marks) == 1)
 
-    if names.rank(name, names.STATUS) == 0:
+    never = np.zeros(len(status.codes), bool)
+    if names.says(name, names.CAPTURED):
+        return marked(lambda it: parse_boolean(it) is False, whole_order=False), never
+    if names.rank(name, names.STATUS) != 1:
         # In a sales pipeline, a deal is a purchase only once it is won.
-        won = marked(_is_won, whole_order=True)
-        undone = ~won if won.any() else marked(_is_undone, whole_order=True)
-        return undone, marked(_PAID_BACK.fullmatch, whole_order=True)
+        won = marked(is_won, whole_order=True)
+        among = values[:_MOST_STATUSES]
+        undone = ~won if won.any() else marked(lambda it: _is_undone(it, among), whole_order=True)
+        return undone, marked(lambda it: _pays_back(it, among), whole_order=True)
     # Orders are cancelled whole, but items are returned one by one.
     words = in_english(names.words(name))
     flagged = marked(_is_set, whole_order=bool(re.search("cancel|void", words)))
-    never = np.zeros(len(flagged), bool)
     # "Is refund" describes the line itself, "refunded" what became of it.
     describes_line = re.search(r"\b(refund|return)( flag)?$", words)
     return (never, flagged) if describes_line else (flagged, never)

@@ -18,7 +18,7 @@ from kinfold.tables.prepare.purchases import leave_out
 from kinfold.tables.prepare.records import Record, Records
 from kinfold.tables.prepare.refunds import reversals
 from kinfold.tables.roles import names
-from kinfold.tables.roles.subscriptions import Numbers, is_believable
+from kinfold.tables.roles.subscriptions.histories import Numbers, is_believable
 from kinfold.tables.schema import Column, ColumnChoices, Positive
 from kinfold.tables.table import Cells, Table
 from kinfold.tables.values.billing import Standing, days_to_pay, stated_cycle, stated_standing

@@ -109,5 +109,6 @@ def catalogue_keys(products: Table, leaf: str) -> pl.Series:
 
 def label_column(columns: Sequence[Column], leaf: str) -> str | None:
     """The column with readable names, if the products themselves are codes."""
-    labels = [column.name for column in _named(columns, names.LABEL) if column.name != leaf]
+    worded = [it for it in _named(columns, names.LABEL) if it.name != leaf and it.type != "number"]
+    labels = sorted((it.name for it in worded), key=lambda it: "description" in names.words(it))
     return labels[0] if labels and names.says(leaf, (names.PRODUCT[0], *names.OWN_KEY)) else None

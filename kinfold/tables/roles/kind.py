@@ -4,17 +4,21 @@ from collections.abc import Callable
 
 import polars as pl
 
-from kinfold.tables.prepare.refunds import tells_of_refunds
+from kinfold.notices import Notice
 from kinfold.tables.roles import names
+from kinfold.tables.roles.contest import Parts
+from kinfold.tables.roles.currencies import Currencies
+from kinfold.tables.roles.customers import guest_address
+from kinfold.tables.roles.doubts import log_notices, table_notices
 from kinfold.tables.roles.log import (
-    Parts,
     assign_log_roles,
     assign_product_roles,
     is_log,
     log_parts,
 )
 from kinfold.tables.roles.sample import ColumnSample, best, ranked
-from kinfold.tables.roles.subscriptions import marks_rows, subscription_parts, tells_of_debts
+from kinfold.tables.roles.statuses import status_columns
+from kinfold.tables.roles.subscriptions.parts import marks_rows, subscription_parts, tells_of_debts
 from kinfold.tables.roles.table import (
     assign_features,
     assign_table_roles,
@@ -31,17 +35,19 @@ def assign_roles(
     repeats: Callable[[ColumnSample], float],
     whole: pl.LazyFrame,
     height: int,
-) -> Kind:
+) -> tuple[Kind, list[Notice]]:
     """Fill in each column's `role`, and the `reason` of those that are left out.
 
+    Gives the kind, and the doubts that remain.
     `repeats` gives the share of a column's cells that were seen before, in the whole file.
     `whole` holds that file's `height` rows.
     """
     filled = [sample for sample in found if sample.filled]
-    parts, label = log_parts(filled), churn_label(filled)
+    currencies, is_inferred = Currencies(filled, whole), kind is None
+    parts, label = log_parts(filled, currencies), churn_label(filled)
     # Orders are cancelled too; only a subscription is also active.
     labelled = label is not None and (
-        not names.says(label.name, (*names.STANDING, *names.STATUS))
+        not (names.says(label.name, (*names.STANDING, *names.STATUS)) or "churn" in label.doubts)
         or "date" not in parts
         or any(map(says_stayed, label.probe))
     )
@@ -67,10 +73,21 @@ def assign_roles(
         assign_log_roles(filled, parts)
     else:
         assign_product_roles(filled, is_catalogue=True)
+    for customer in (sample for sample in filled if sample.column.role == "customer_id"):
+        if (address := guest_address(filled, customer)) and address.column.role == "ignored":
+            address.column.role, address.column.reason = "guest_id", None
+    notices = [it.doubts[it.column.role] for it in filled if it.column.role in it.doubts]
+    notices += currencies.withhold(filled)
+    if kind == "transactions":
+        notices += log_notices(found)
+    elif kind == "features" and is_inferred:
+        notices += table_notices(found)
     for sample in found:
+        if sample.column.role != "amount" and sample.column.holds == "order_total":
+            sample.column.holds = None
         if sample.column.role == "ignored" and not sample.column.reason:
             sample.column.reason = "not needed" if sample.filled else "empty"
-    return kind
+    return kind, notices
 
 
 def _is_catalogue(found: list[ColumnSample], parts: Parts) -> bool:
@@ -94,8 +111,9 @@ def _assign_subscription_roles(found: list[ColumnSample], parts: Parts) -> None:
     for role, sample in parts.items():
         sample.column.role = role
     free = [sample for sample in found if sample not in parts.values()]
+    statuses = status_columns(free, parts)
     for sample in free:
-        is_of_invoices = "date" in parts and (tells_of_refunds(sample) or tells_of_debts(sample))
+        is_of_invoices = "date" in parts and (sample in statuses or tells_of_debts(sample))
         if marks_rows(sample) or is_of_invoices:
             sample.column.role = "status"
         elif names.says(sample.name, (*names.ORDER, *names.SUBSCRIPTION_ID)):

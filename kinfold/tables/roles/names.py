@@ -49,7 +49,7 @@ AMOUNT = (
     f"({_SALE}|grand|net)?(total|value)(amount|value|paid|cost)?|subtotal|paid|amountpaid",
 )
 ORDER_TOTAL = ("(order|grand|invoice)?total(amount|value|paid)?|order(amount|value)|subtotal",)
-CURRENCY = ("(order)?currency(code|isocode)?",)
+PLAIN_KEY = (f"(doc(ument)?)?{_KEY}|name",)
 QUANTITY = (f"({_ITEM}|order)?(quantity|qty|units)(ordered|sold)?",)
 UNIT_PRICE = (
     f"(net|gross)?(unit|{_ITEM})price|price(each|perunit)|itemcost|unitamount",
@@ -81,6 +81,7 @@ LEFT = (
     f"{_SUBJECT}(is|has)?(exited|left|leaver?|lost|cancell?ed|terminated|lapsed|defected|inactive"
     f"|流失){_OUTCOME}",
 )
+GONE = (f"{_SUBJECT}(is)?(cancell?ed|terminated|inactive|deactivated|deleted|closed){_OUTCOME}",)
 _LEAVING = "(churn(ed)?|attrition|cancel(l?ed|l?ation)?|terminat(ed|ion)|exit|left|deactivated)"
 LEFT_ON = (f"{_SUBJECT}({_LEAVING}{_WHEN}|date(of)?{_LEAVING})(utc)?",)
 STAYED = (
@@ -142,23 +143,36 @@ SUBSCRIPTION_ID = (f"(subscription|sub|contract|membership|policy){_KEY}",)
 PERIOD_PRICE = (
     "(subscription|plan|membership|billing|recurring|contract)?(cost|fee|price|dues|rate|premium)",
 )
-PAID = (f"(was|is|has)?{_TERM}paid(flag)?",)
+CAPTURED = ("(is)?captured",)
+PAID = (f"(was|is|has)?{_TERM}paid(flag)?", *CAPTURED)
 SETTLED = ("(fully)?paid(infull)?|settled|succeeded|success(ful)?|completed?|collected",)
 ON_TRIAL = ("(is|in|on)?(free)?trial(ing)?(flag)?",)
 WILL_END = ("cancel(s)?atperiodend|(is)?(nonrenewing|cancell?ationpending|pendingcancell?ation)",)
 ROW_NUMBER = ("(row|line|serial|s|sr|sl)(id|no|num|number|index)|row|index|idx|(unnamed|column).*",)
 
 # These are searched for among a name's words.
-KEY_WORDS = re.compile(r"\b(id|uuid|guid|key|code|sku)$|^id\b|^(?!.*\bof\b).+ (number|ref)$")
+KEY_WORDS = re.compile(r"\b(ids?|uuid|guid|key|code|sku)$|^id\b|^(?!.*\bof\b).+ (number|ref)$")
 DATE_WORDS = re.compile(r"date|datum|timestamp|\b(at|on|since|created|dob|joined|time)$")
 NOT_SALE_WORDS = re.compile(
     r"\b(last|first|latest|birth|dob|sign|signup|join|joined|since|start|end|regist\w+|renewal"
     r"|updated|modified|ship\w*|deliver\w*|due|expir\w+|cancel\w*|churn\w*|refund\w*)\b"
 )
-MONEY_WORDS = re.compile(
-    r"^(?!.*(discount|tax|vat\b|ship|freight|deliver|refund|balance|tip\b|coupon|credit|remaining))"
-    r".*(\b(amount|amt|revenue|price|spend|spent|paid|mrr)\b|^purchase$)"
+_NOT_THE_SALE_WORDS = re.compile(
+    r"discount|tax|vat\b|ship|freight|deliver|refund|balance|tip\b|coupon|credit|remaining"
 )
+MONEY_WORDS = re.compile(r"\b(amount|amt|revenue|price|spend|spent|paid|mrr)\b|^purchase$")
+_SUM_WORDS = re.compile(r"\b(sum|(sub)?total|sales|value|gross|net|collected)$")
+_BESIDE_WORDS = re.compile(r" (with|after|before|less|net of|ex|excl\w*|incl?\w*|in) .*")
+NET_WORDS = re.compile(r"\b(net|captured|(with|after|less) discounts?|(ex|excl\w*) (tax|vat))\b")
+GROSS_WORDS = re.compile(r"\b(gross|cost|before discounts?|(with|incl?\w*) (tax|vat))\b")
+FEE_WORDS = re.compile(r"^(?!.*(ship|deliver|tax)).*\b(fees?|commission)$")
+CURRENCY = re.compile(r"\bcurrency( (iso|code|id|key|name|symbol))*$")
+CONVERTED_WORDS = re.compile(r"\b(converted|base|usd|eur|gbp|(company|home|shop) currency)\b")
+PARTY_WORDS = re.compile(
+    rf"\b({_PERSON}|company|account|contact|loyalty|card|phone|(full|billing) name)"
+    rf"( ({_KEY}|name))?$"
+)
+STAFF_WORDS = re.compile(r"\b(owner|rep|agent|staff|employee|seller|manager|ship\w*|parent)\b")
 ACTIVITY_WORDS = re.compile(r"\b(last|latest|recent|updated|modified)\b")
 NOT_START_WORDS = re.compile(
     r"\b(last|latest|recent|updated|modified|birth\w*|dob|born|next|end\w*|renew\w*|due|expir\w+"
@@ -173,6 +187,7 @@ RUNNING_TOTAL_WORDS = re.compile(
 TENURE_WORDS = re.compile(
     r"tenure|(months|days) (active|subscribed|as|with|since (sign|join|start))"
 )
+OTHER_MATTER_WORDS = re.compile(rf"\b({_SALE}|{_MAIL}|ticket|case|deal|lead|card|marketing)\b")
 OUTCOME_WORDS = re.compile(r"churn|attrit|cancel|terminat|\b(exit|lost|leaving)\b")
 CHURN_WORDS = re.compile(r"^(?!.*(risk|score|pred|prob|prev|prior|before|model)).*(churn|attrit)")
 PERSONAL_WORDS = re.compile(
@@ -191,6 +206,11 @@ def words(name: str) -> str:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return " ".join(re.findall(r"[^\W_]+", "".join(letters).casefold()))
+
+
+def all_words(name: str) -> str:
+    """In English, and with those in brackets: `Total (Base)` gives `total base`."""
+    return in_english(words(re.sub(r"[][()]", " ", name)))
 
 
 def comparable(name: str) -> str:
@@ -233,3 +253,10 @@ def says(name: str, patterns: tuple[str, ...]) -> bool:
 
 def mentions(name: str, pattern: re.Pattern[str]) -> bool:
     return pattern.search(in_english(words(name))) is not None
+
+
+def is_money(name: str) -> bool:
+    """Whether it may be the worth of a sale. `sum with discount` may, and `discount sum` not."""
+    subject = _BESIDE_WORDS.sub("", in_english(words(name)))
+    is_worded = MONEY_WORDS.search(subject) or _SUM_WORDS.search(subject)
+    return bool(is_worded) and not _NOT_THE_SALE_WORDS.search(subject)

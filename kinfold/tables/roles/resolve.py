@@ -5,11 +5,12 @@ from kinfold.tables.prepare.identity import table_ids, unread_months
 from kinfold.tables.prepare.log_source import StoredLog
 from kinfold.tables.prepare.purchases import kept_lines
 from kinfold.tables.roles import names
+from kinfold.tables.roles.customers import MAY_BE_THE_CUSTOMER
 from kinfold.tables.roles.hierarchy import checked_hierarchy, inferred_hierarchy
 from kinfold.tables.schema import Column, ColumnChoices, GivenPositive, Positive, Role
 from kinfold.tables.table import Table
 from kinfold.tables.values.labels import churned_value, means_left
-from kinfold.tables.values.typed import EXPECTED, ambiguous
+from kinfold.tables.values.typed import EXPECTED, ambiguous, mixed_currencies
 
 _TABLE_PARTS: tuple[Role, ...] = ("customer_id", "churn", "value")
 _LOG_PARTS: tuple[Role, ...] = (
@@ -33,6 +34,7 @@ _PARTS = {
     "transactions": _LOG_PARTS,
     "subscriptions": _SUBSCRIPTION_PARTS,
 }
+_MONEY = ("value", "amount", "unit_price")
 _TYPES = {
     **dict.fromkeys(["date", "start", "end", "period_end"], "date"),
     **dict.fromkeys(["value", "amount", "quantity", "unit_price"], "number"),
@@ -155,6 +157,8 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
         if free and part not in given and not (part == "amount" and "unit_price" in given):
             chosen[part] = free[0]
     _check_types(table, chosen)
+    if not any(names.mentions(name, names.CURRENCY) for name in exclude):
+        _drop_mixed_money(table, chosen, given)
     carry = list(dict.fromkeys(table.column(name).name for name in choices.carry))
     read = set(table.profile.having("status", "refunded", "trial_end")).difference(exclude)
     read |= {*include, *(name for part, name in chosen.items() if part != "customer_id")}
@@ -167,6 +171,15 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
         )
     lists = {"exclude": exclude, "include": include, "carry": carry}
     return choices.model_copy(update=chosen | lists)
+
+
+def _drop_mixed_money(table: Table, chosen: dict[str, str], given: dict[Role, str]) -> None:
+    for part, name in list(chosen.items()):
+        if part not in _MONEY or table.column(name).holds != "currencies":
+            continue
+        if part in given:
+            raise mixed_currencies(name)
+        del chosen[part]
 
 
 def _two_parts() -> InvalidInput:
@@ -232,9 +245,11 @@ def _no_churn_column() -> InvalidInput:
 
 def _resolve_log(table: Table, columns: ColumnChoices, products: Table | None) -> ColumnChoices:
     if columns.customer_id is None:
+        likely = [repr(it.name) for it in table.profile.columns if it.reason == MAY_BE_THE_CUSTOMER]
+        hint = f", perhaps to {' or '.join(likely[:5])}" if likely else ""
         raise InvalidInput(
             "no_customer_column",
-            "No column of this log names the customer. Set columns.customer_id.",
+            f"No column of this log names the customer. Set columns.customer_id{hint}.",
         )
     hierarchy = columns.hierarchy
     parts = {getattr(columns, part) for part in _LOG_PARTS}
@@ -246,8 +261,10 @@ def _resolve_log(table: Table, columns: ColumnChoices, products: Table | None) -
         if {*parts, *columns.carry}.intersection(hierarchy):
             raise _two_parts()
     elif columns.date is None:
+        causes = [it.detail for it in table.profile.warnings if it.code == "unreadable_column"]
         raise InvalidInput(
             "no_date_or_product",
-            "This log has neither dates nor products. Set columns.date or columns.hierarchy.",
+            "This log has neither dates nor products. "
+            + next(iter(causes), "Set columns.date or columns.hierarchy."),
         )
     return columns.model_copy(update={"hierarchy": hierarchy})

@@ -6,11 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from kinfold.notices import Notice
 from kinfold.tables.roles import names
-from kinfold.tables.schema import Column, ColumnType
+from kinfold.tables.schema import Column, ColumnType, Role
 from kinfold.tables.values.cells import is_no_value, tally
+from kinfold.tables.values.coded import BLANK, Coded, Codes, distinct_pairs
+from kinfold.tables.values.typed import typed
 
 PHONE = r"\+[0-9 ()./-]{8,20}|\(?[0-9]{3}\)?[ .-][0-9]{3}[ .-][0-9]{4}"
 PROBE = 24  # values tried one by one before a whole column is parsed
@@ -31,6 +36,7 @@ class ColumnSample:
     probe: list[str]  # some of the values, none of them a word for "missing"
     votes: dict[str, int] = field(default_factory=dict)  # cells that prove a format
     undecided: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+    doubts: dict[Role, Notice] = field(default_factory=dict)  # to be said if it gets that role
 
     @classmethod
     def of(cls, column: Column, cells: pl.Series) -> Self:
@@ -50,6 +56,27 @@ class ColumnSample:
     @property
     def uniqueness(self) -> float:
         return len(self.values) / max(self.filled, 1)
+
+    @property
+    def repeats(self) -> bool:
+        return len(self.values) < self.filled
+
+    @cached_property
+    def codes(self) -> Codes:
+        """A number for each cell's text; for a date, for its day."""
+        is_date = self.column.type == "date"
+        return Coded.of_cells(typed(self.cells, self.column) if is_date else self.cells).codes
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        """NaN for a blank. A date is its days since 1970."""
+        return typed(self.cells, self.column).to_physical().cast(pl.Float64).to_numpy()
+
+    def settles(self, other: "ColumnSample") -> bool:
+        """Whether the rows that share a value here nearly always share one there."""
+        ours, _ = distinct_pairs(self.codes, other.codes)
+        shared = np.count_nonzero(np.bincount(self.codes[self.codes != BLANK]) > 1)
+        return bool(np.count_nonzero(np.bincount(ours) > 1) <= 0.1 * shared)
 
     @property
     def can_be_key(self) -> bool:

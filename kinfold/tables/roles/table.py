@@ -1,8 +1,9 @@
 """The parts that a feature table's columns play."""
 
+from kinfold.notices import Notice
 from kinfold.tables.roles import names
 from kinfold.tables.roles.sample import PHONE, ColumnSample, ranked
-from kinfold.tables.values.cells import fold
+from kinfold.tables.values.cells import fold, parse_boolean
 from kinfold.tables.values.ids import EMAIL
 from kinfold.tables.values.labels import ANY_VALUE, MAX_LABELS, churned, says_left
 from kinfold.tables.values.numbers import numbers
@@ -29,7 +30,29 @@ def churn_label(found: list[ColumnSample]) -> ColumnSample | None:
         *(e for e in answers if _answers_on_churn(e)),
         *(e for e in few if _spells_out_churn(e)),
     ]
-    return next(iter(candidates), None)
+    return next(iter(candidates), None) or _unnamed_label(few)
+
+
+def _unnamed_label(few: list[ColumnSample]) -> ColumnSample | None:
+    """A flag such as `deleted`, or any column of two values of which one is such as Cancelled."""
+    pairs = [it for it in few if len(set(map(fold, it.probe))) == 2]
+    flags = [it for it in ranked(pairs, names.GONE) if None not in map(parse_boolean, it.probe)]
+    worded = [
+        it
+        for it in pairs
+        if sum(map(says_left, set(map(fold, it.probe)))) == 1
+        and any(names.says(value, names.GONE) for value in it.probe)
+        and not names.mentions(it.name, names.OTHER_MATTER_WORDS)
+    ]
+    for sample in (*flags, *sorted(worded, key=lambda it: names.words(it.name))):
+        detail = (
+            f"{sample.name!r} was taken to say who has left, because no column is named so. If it "
+            "does not, list it in columns.exclude, or set columns.churn to another."
+        )
+        doubt = Notice(code="churn_by_values", detail=detail, columns=[sample.name])
+        sample.doubts["churn"] = doubt
+        return sample
+    return None
 
 
 def _leaving_date(found: list[ColumnSample]) -> ColumnSample | None:
@@ -60,9 +83,17 @@ def table_customer(found: list[ColumnSample]) -> ColumnSample | None:
         and not (_is_personal(e) or names.says(e.name, names.ROW_NUMBER))
         and e.filled > 5
     ]
+    addresses = [e for e in ranked(keys, names.CONTACT[:1]) if e.mostly(EMAIL)]
+    is_of_people = any(e.uniqueness > 0.9 for e in ranked(keys, names.CUSTOMER))
+    is_weak = named and names.says(named[0].name, names.CUSTOMER[4:])
+    lacking = is_weak and named[0] not in whole
     candidates = [
         # A column that is plainly the id stays it even with repeats, which are refused by name.
         *ranked(keys, names.CUSTOMER[:2]),
+        # So does an e-mail that keeps coming back: these rows are not customers.
+        *(e for e in addresses if e.uniqueness < 0.8 and len(e.values) > 5 and not is_of_people),
+        # A user name that guests lack gives way to the e-mail that everyone has.
+        *(e for e in addresses if e in whole and lacking),
         *(e for e in named if e.uniqueness > 0.9),
         *(e for e in named if e.uniqueness >= 0.5),
         *sorted(codes, key=lambda e: names.words(e.name)),
@@ -109,7 +140,7 @@ def _why_not_a_feature(sample: ColumnSample) -> str | None:
     if _counts_rows(sample):
         return "row number"
     is_key = names.mentions(column.name, names.KEY_WORDS) and sample.can_be_key
-    if is_key and column.distinct > MAX_LABELS and sample.uniqueness > 0.5:
+    if is_key and column.distinct > MAX_LABELS and sample.uniqueness > 0.1:
         return None if _is_measure(sample) else "identifier"
     if column.type == "text":
         if sample.mostly(r"[-+]?[0-9]+[.,][0-9]+"):

@@ -139,6 +139,14 @@ def _by_first_appearance(codes: Codes) -> tuple[Codes, Codes]:
     return places[codes], rows
 
 
+def distinct_pairs(first: Codes, second: Codes) -> tuple[Codes, Codes]:
+    """The pairs of codes that occur, sorted, but for those with a blank."""
+    both = (first != BLANK) & (second != BLANK)
+    pairs = np.sort(first[both].astype(np.int64) << 32 | second[both])
+    pairs = pairs[np.diff(pairs, prepend=BLANK) != 0]
+    return (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
+
+
 def distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Codes, list[list[Any]]]:
     """Each row's place among the distinct rows of codes or texts, and their columns, sorted."""
     digits = [_alphabetical(it) if it.dtype == object else it - BLANK for it in columns]

@@ -14,7 +14,7 @@ MAX_LABELS = 12
 ANY_VALUE = "*"  # as the churned value: whoever has a filled cell left, and the others stayed
 _LEFT = re.compile(
     r"\b(churn(ed|er)?|attrit(ed|ion)|cancell?ed|exited|left|leaver?|lost|lapsed|inactive|closed"
-    r"|terminated|expired|former|defected|deactivated|unsubscribed|gone|ended|parti|流失)\b"
+    r"|terminated|expired|former|defected|deactivated|deleted|unsubscribed|gone|ended|parti|流失)\b"
 )
 _STAYED = re.compile(r"\b(active|retained|stay(ed)?|existing|current|renewed|loyal)\b")
 _NEGATION = re.compile(r"\b(no|not|non|never|nicht|nao|didn t)\b")

@@ -8,14 +8,14 @@ import polars as pl
 from kinfold.tables.schema import Decimal
 from kinfold.tables.values.cells import by_distinct, each, tidy
 
-_CURRENCY = (
+CURRENCY_SIGN = (
     r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿₫₴₦₱]|kr\.?|zł|Kč|Rs\.?|Fr\.|"
     r"USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR|SGD|HKD|AED)"
 )
 _SHAPE = re.compile(
-    rf"'?(?P<before>[-+(]? ?(?:{_CURRENCY} ?)?[-+(]? ?)"
+    rf"'?(?P<before>[-+(]? ?(?:{CURRENCY_SIGN} ?)?[-+(]? ?)"
     r"(?P<digits>[.,]?[0-9][0-9.,' ]{0,40}?)(?P<exponent>[eE][-+]?[0-9]{1,3})?"
-    rf"(?P<after>\)? ?(?:{_CURRENCY}|%)?[-)]?)"
+    rf"(?P<after>\)? ?(?:{CURRENCY_SIGN}|%)?[-)]?)"
 )
 # Groups of two are Indian: 12,34,567.
 _DIGITS = {

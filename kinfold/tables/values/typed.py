@@ -66,3 +66,13 @@ def ambiguous(column: Column, example: str | None = None, line: int | None = Non
         column=column.name,
         line=line,
     )
+
+
+def mixed_currencies(name: str) -> InvalidInput:
+    """The refusal for adding up a column that `holds` currencies."""
+    return InvalidInput(
+        "mixed_currencies",
+        f"{name!r} is in several currencies, which cannot be added up. Use a column in one "
+        "currency. If this is one, list the column that names the currencies in columns.exclude.",
+        column=name,
+    )

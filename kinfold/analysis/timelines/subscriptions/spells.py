@@ -10,7 +10,7 @@ from kinfold.analysis.timelines.subscriptions.spans import OPEN, Billing, Spans
 from kinfold.cluster.landmarks import Floats
 from kinfold.tables.prepare.subscriptions import SubscriptionRows
 from kinfold.tables.roles import names
-from kinfold.tables.roles.subscriptions import stopped_tenure
+from kinfold.tables.roles.subscriptions.spells import stopped_tenure
 from kinfold.tables.values.billing import MONTH, Standing
 from kinfold.tables.values.coded import Mask
 from kinfold.tables.values.flow import flow_end

@@ -1,0 +1,78 @@
+"""The columns that say which order a line belongs to, and on which day."""
+
+import numpy as np
+
+from kinfold.tables.roles import names
+from kinfold.tables.roles.contest import award, decide, more_or_less
+from kinfold.tables.roles.sample import ColumnSample, ranked
+from kinfold.tables.values.coded import BLANK
+
+_A_WEEK = 7
+
+
+def order_day(found: list[ColumnSample]) -> ColumnSample | None:
+    """A day that most lines lack is that of something else, such as a late payment."""
+    named = ranked(found, names.DATE, "date")
+    if not named:
+        plain = plain_days(found)
+        return plain[0] if len(plain) == 1 else None
+    fullest = max(it.filled for it in named)
+    standing = decide(named, lambda it: it.filled >= 0.8 * fullest, lambda it: len(it.values) > 1)
+
+    def change(rival: ColumnSample) -> str | None:
+        apart = np.abs(rival.numbers - standing[0].numbers)
+        return "other days" if np.mean(apart > _A_WEEK) > 0.2 else None
+
+    return award("date", standing, change)
+
+
+def plain_days(found: list[ColumnSample]) -> list[ColumnSample]:
+    """The dates that could be those of purchases."""
+    days = [it for it in found if it.column.type == "date"]
+    return [it for it in days if not names.mentions(it.name, names.NOT_SALE_WORDS)]
+
+
+def order_key(
+    keys: list[ColumnSample], day: ColumnSample | None, is_itemised: bool
+) -> ColumnSample | None:
+    """An order's id is on all of its lines. `is_itemised`: they have a quantity and a price."""
+    plain = [it for it in ranked(keys, names.PLAIN_KEY) if day and _groups(it, day, is_itemised)]
+    proposed = decide([*ranked(keys, names.ORDER), *plain])
+
+    def covers_its_order(sample: ColumnSample) -> bool:
+        return not any(_has_gaps(sample, within=it) for it in proposed if it is not sample)
+
+    standing = decide(
+        proposed,
+        covers_its_order,
+        lambda it: 2 * it.filled >= len(it.cells),
+        lambda it: day is None or it.settles(day),
+    )
+    if standing and 2 * standing[0].filled < len(standing[0].cells) and not standing[0].repeats:
+        return None  # it would tell nothing of any line that another column does not
+
+    def count(sample: ColumnSample) -> int:
+        return len(sample.values) + len(sample.cells) - sample.filled
+
+    def change(rival: ColumnSample) -> str | None:
+        # An id that every line has to itself is the line's.
+        is_rival = rival.repeats and more_or_less(count(rival), count(standing[0]), "orders", 0)
+        return is_rival or None
+
+    return award("order_id", standing, change)
+
+
+def _groups(sample: ColumnSample, day: ColumnSample, is_itemised: bool) -> bool:
+    """Whether a name or an id of no stated kind is the order's: a code that keeps to one day."""
+    is_code = sample.mostly(r"[^\s\d]*\d\S*") and sample.filled >= 0.9 * len(sample.cells)
+    is_shared = is_itemised or sample.uniqueness < 0.9
+    return is_code and is_shared and len(day.values) > 1 and sample.settles(day)
+
+
+def _has_gaps(sample: ColumnSample, within: ColumnSample) -> bool:
+    """Whether the orders that `within` shows often have lines both with `sample` and without."""
+    if sample.filled >= within.filled or not within.repeats:
+        return False
+    order, has_id = within.codes + 1, sample.codes != BLANK
+    lines, filled = np.bincount(order)[1:], np.bincount(order, has_id)[1:]
+    return bool(np.sum((filled > 0) & (filled < lines)) > 0.2 * np.sum((filled > 0) & (lines > 1)))
