@@ -24,6 +24,7 @@ from kinfold.tables.schema import LENIENT
 Answer = TypeVar("Answer", bound=BaseModel)
 Source = str | os.PathLike[str] | Any  # a path, or a pandas or polars frame
 Destination = str | os.PathLike[str]
+Records = Sequence[Mapping[str, Any]]
 OnProgress = Callable[[str, float], None]
 
 _WORTH_RETRYING = (429, 502, 503, 504)
@@ -177,20 +178,25 @@ class Client:
         return self._send("GET", _path("jobs", job_id, "report")).text
 
     def score(
-        self, job_id: str, records: Sequence[Mapping[str, Any]], as_of: date | None = None
+        self,
+        job_id: str,
+        records: Records,
+        as_of: date | None = None,
+        related: Mapping[str, Records] | None = None,
     ) -> views.ScoresView:
-        """Up to 10,000 customers or purchase lines, at once. For live ones, `as_of` is today."""
-        path = _path("jobs", job_id, "scores")
-        return self._ask(views.ScoresView, "POST", path, json={"records": records, "as_of": as_of})
+        """Up to 10,000 customers or purchase lines, at once. For live ones, `as_of` is today.
+
+        `related` has their rows of each related table, under the name that the job echoes.
+        """
+        body = {"records": records, "as_of": as_of} | ({"related": related} if related else {})
+        return self._ask(views.ScoresView, "POST", _path("jobs", job_id, "scores"), json=body)
 
     def score_dataset(
-        self, job_id: str, dataset_id: str, as_of: date | None = None
+        self, job_id: str, dataset_id: str, as_of: date | None = None, **options: Any
     ) -> views.JobView:
-        """Any number, as a job to `wait` for."""
-        path = _path("jobs", job_id, "scores")
-        return self._ask(
-            views.JobView, "POST", path, json={"dataset_id": dataset_id, "as_of": as_of}
-        )
+        """Any number, as a job to `wait` for. The one option is `related_dataset_ids`."""
+        body = {"dataset_id": dataset_id, "as_of": as_of} | options
+        return self._ask(views.JobView, "POST", _path("jobs", job_id, "scores"), json=body)
 
     def series(self, name: str) -> views.SeriesView:
         return self._ask(views.SeriesView, "GET", _path("series", name))

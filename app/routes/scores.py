@@ -20,7 +20,7 @@ def score_with_job(caller: Admitted, job_id: Id, request: ScoreRequest, once: On
     """Place new customers with this job's model. Records are not stored: any key may send them."""
     if request.dataset_id is None:
         return _answer(scoring.score(caller.tenant, job_id, request))
-    job = scoring.submit(require_write(caller), job_id, request.dataset_id, request.as_of, once)
+    job = scoring.submit(require_write(caller), job_id, request, once)
     location = {"Location": f"/v1/jobs/{job.id}"}
     return Response(job.model_dump_json(), 202, location, "application/json")
 

@@ -116,8 +116,3 @@ def _score(
     drift = drift_notices(find_drift(model.histograms, scored.watched))
     assignments = assignment_frame(scored.ids, scored.labels, model.keys, scored.columns)
     return Scores(assignments, imported + scored.notices + drift)
-
-
-def check_table(model: Model, table: Table) -> None:
-    """Refuse a dataset that lacks a column, without reading it."""
-    arrange_scored(model, [table])

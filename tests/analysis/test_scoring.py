@@ -10,7 +10,7 @@ import pytest
 
 from kinfold.analysis.saved import archive
 from kinfold.analysis.saved.archive import load_model
-from kinfold.analysis.scoring import check_table, score_records, score_table
+from kinfold.analysis.scoring import arrange_scored, score_records, score_table
 from kinfold.errors import InvalidInput, Misconfigured
 from kinfold.samples import customer_table, purchase_log
 from tests.analysis.jobs import codes, reopened, saved
@@ -105,7 +105,7 @@ def test_a_missing_column_is_named(jobs, fitted):
     with pytest.raises(InvalidInput, match=column):
         score_records(result.model, records(lacking))
     with pytest.raises(InvalidInput, match=column):
-        check_table(result.model, jobs.table(lacking))
+        arrange_scored(result.model, [jobs.table(lacking)])
 
 
 def test_unseen_values_are_scored_and_reported(fitted):

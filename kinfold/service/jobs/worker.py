@@ -125,16 +125,14 @@ def _score(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Outc
         fitted = scope.get(Job, job.model_job_id)
     progress("scoring", 0.1)
     model, as_of = load_model(tenant.backend, fitted), Options(**job.requested).churn.as_of
-    table = datasets.open_inputs(tenant, job.inputs, scratch).main
-    scores = score_table(model, table, as_of)
+    inputs = datasets.open_inputs(tenant, job.inputs, scratch)
+    scores = score_table(model, inputs.main, as_of, inputs.related)
     columns = {
         "overview": fitted.overview,
         "names": edited_names(fitted),
         "warnings": [notice.model_dump(mode="json") for notice in scores.warnings],
     }
-    return _Outcome(
-        with_carried(scores.assignments, table, Options(**job.options).columns), columns
-    )
+    return _Outcome(_carrying(scores.assignments, inputs, Options(**job.options)), columns)
 
 
 def _save(tenant: Tenant, lease: Lease[Job], outcome: _Outcome) -> bool:

@@ -16,13 +16,15 @@ from kinfold.service.jobs import service as jobs
 from kinfold.service.jobs.models import load_blob, load_model
 from kinfold.service.results import segments
 from kinfold.service.series import service as series
-from kinfold.store.models import Dataset, Job, SeriesRow
+from kinfold.store.models import Job, SeriesRow, input_ids
 from kinfold.store.scope import Idempotency, prepared
 from kinfold.tables.prepare.readers import id_column
+from kinfold.tables.related.link import MAX_RELATED
 from kinfold.tables.schema import Strict
 from kinfold.views import JobView, ScoresView, Text
 
 MAX_RECORDS = 10_000
+MAX_RELATED_RECORDS = 100_000
 
 _Fitted = tuple[str, str, dict[str, str]]  # a job's id, its model's blob, and its edited names
 # All that deletion, erasure, renaming or a later job can change. Only a segmentation that has
@@ -50,7 +52,16 @@ class ScoreRequest(Strict):
         max_length=MAX_RECORDS,
         description="Customers, or their purchase lines, with the fitted file's column names.",
     )
+    related: dict[str, list[dict[str, Any]]] = Field(
+        default={},
+        max_length=MAX_RELATED,
+        description="With `records`: their rows of each related table, under the name that the "
+        "job echoes in `options.related`. An empty list says that they have none.",
+    )
     dataset_id: Text | None = None
+    related_dataset_ids: list[Text] = Field(
+        default=[], max_length=MAX_RELATED, description="With `dataset_id`: its related tables."
+    )
     as_of: date | None = Field(
         default=None,
         description="The day that dates are counted back from; for live customers, today. "
@@ -61,6 +72,12 @@ class ScoreRequest(Strict):
     def _one_source(self) -> Self:
         if (self.records is None) == (self.dataset_id is None):
             raise ValueError("send either `records` or `dataset_id`")
+        if self.related if self.dataset_id else self.related_dataset_ids:
+            raise ValueError(
+                "`related` goes with `records`, `related_dataset_ids` with `dataset_id`"
+            )
+        if sum(map(len, self.related.values())) > MAX_RELATED_RECORDS:
+            raise ValueError(f"`related` takes at most {MAX_RELATED_RECORDS:,} records in all")
         return self
 
 
@@ -89,7 +106,8 @@ def _score(tenant: Tenant, fitted: _Fitted, request: ScoreRequest) -> ScoresView
         key: label | {"segment_name": edited_names[key]} if key in edited_names else label
         for key, label in _first_labels(tenant, job_id).items()
     }
-    scores = score_records(load_blob(tenant.backend, blob), request.records or [], request.as_of)
+    model = load_blob(tenant.backend, blob)
+    scores = score_records(model, request.records or [], request.as_of, request.related)
     items = listing.items(scores.assignments, labels)
     return ScoresView.model_validate({"items": items, "warnings": scores.warnings})
 
@@ -101,30 +119,32 @@ def _first_labels(tenant: Tenant, job_id: str) -> listing.SegmentFields:
         return listing.segment_fields(Overview.model_validate(scope.get(Job, job_id).overview))
 
 
-def submit(
-    tenant: Tenant, job_id: str, dataset_id: str, as_of: date | None, once: Idempotency | None
-) -> JobView:
-    from kinfold.analysis.scoring import check_table
+def submit(tenant: Tenant, job_id: str, request: ScoreRequest, once: Idempotency | None) -> JobView:
+    from kinfold.analysis.scoring import arrange_scored, scored_links
 
+    assert request.dataset_id
     with tenant.reading() as scope:
         if earlier := scope.replay(Job, once):
             return jobs.view(earlier)
-        job, dataset = segments.fitted(scope, job_id), scope.get(Dataset, dataset_id)
+        job = segments.fitted(scope, job_id)
     with tenant.backend.scratch() as scratch:
-        table = datasets.open_table(tenant.backend, dataset, scratch)
-        model = load_model(tenant.backend, job)
-        check_table(model, table)
-    options = model.options.model_copy(deep=True)
-    options.columns.customer_id = id_column(table, options.columns)
-    options.columns.carry = present_in(table, options.columns.carry)
+        ids = input_ids(request.dataset_id, request.related_dataset_ids)
+        inputs, model = datasets.open_inputs(tenant, ids, scratch), load_model(tenant.backend, job)
+        order = arrange_scored(model, [inputs.main, *inputs.related])
+        inputs = inputs.in_order(order)
+        options, as_of = model.options.model_copy(deep=True), request.as_of
+        options.related = scored_links(model, inputs)
+    options.columns.customer_id = id_column(inputs.main, options.columns)
+    options.columns.carry = present_in(inputs.main, options.columns.carry, inputs.related)
     options.churn.as_of = as_of or options.churn.as_of
+    main, *related = (ids[place][1] for place in order)
     return jobs.enqueue(
         tenant,
         once,
         None,
         kind="scoring",
-        dataset_id=dataset_id,
-        related_dataset_ids=[],
+        dataset_id=main,
+        related_dataset_ids=related,
         model_job_id=job_id,
         requested={"churn": {"as_of": as_of.isoformat()}} if as_of else {},
         options=options.model_dump(mode="json"),
