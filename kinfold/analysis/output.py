@@ -1,6 +1,7 @@
 """What one analysis hands back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.results import Flows, Metrics, Overview
+from kinfold.analysis.segments.contract import Segmentation
 from kinfold.analysis.series.comparison import Comparison
 from kinfold.analysis.timelines.contract import CustomerBase
 from kinfold.analysis.totals import job_totals
@@ -36,6 +38,7 @@ def put_together(
     inputs: Inputs,
     customers: CustomerBase,
     forecast: Forecast,
+    found: Segmentation[Any],
     described: Description,
     compared: Comparison,
     model: Model,
@@ -48,7 +51,7 @@ def put_together(
         customers.options,
         described.overview,
         described.metrics.model_copy(update={**compared.metrics, "totals": totals}),
-        of_files + customers.notices + forecast.notices + compared.notices,
+        of_files + customers.notices + forecast.notices + found.notices + compared.notices,
         model,
         described.pictures,
         compared.assignments,

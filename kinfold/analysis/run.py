@@ -30,12 +30,16 @@ def analyse(
         customers = past.align(build_customers(inputs, past.options, past.vocabulary))
 
         progress("estimating risk", 0.2)
-        forecasting = beside.submit(customers.forecast)  # runs on, unless the risk steers
+        forecasting = beside.submit(customers.forecast)  # until the segments need the risks
         assigning = beside.submit(lambda: customers.columns(forecasting.result()))
-        steering = customers.steering(forecasting.result)
 
         progress("segmenting", 0.5)
-        found = segment(customers.subjects, steering, customers.options, past.warm_start)
+        found = segment(
+            customers.subjects,
+            lambda rows: customers.steering(forecasting.result(), rows),
+            customers.options,
+            past.inherited(forecasting.result),
+        )
         forecast, labels = forecasting.result(), found.labels
 
         progress("checking segments", 0.75)
@@ -51,4 +55,4 @@ def analyse(
         )
         compared = past.compare(customers, keys, assigned, described.overview)
         model = keep_model(customers, forecast, found, keys, described, compared.handed_down)
-    return put_together(inputs, customers, forecast, described, compared, model)
+    return put_together(inputs, customers, forecast, found, described, compared, model)

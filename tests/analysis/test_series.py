@@ -190,7 +190,7 @@ def test_a_category_may_change_its_hyphens(jobs, customers, table_result):
 @pytest.mark.parametrize("column", ["payment", "age"])
 def test_a_column_that_is_blank_for_a_while_is_named_and_comes_back(jobs, customers, column):
     # Segments that the risk does not steer use the weak columns too.
-    first = result = jobs.run(customers, params={"risk_weight": 0})
+    first = result = jobs.run(customers, n_segments=4, params={"risk_weight": 0})
     for _ in range(2):
         result = jobs.run(customers.with_columns(pl.lit(None).alias(column)), previous=result)
         assert codes(result)["columns_lost"].columns == [column]

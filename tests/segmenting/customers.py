@@ -52,7 +52,7 @@ def segment(frame, n_segments="auto", previous=None, **params):
     segmentation = segment_table(
         encoder,
         values,
-        risk,
+        lambda rows: None if risk is None else risk[rows],
         n_segments=n_segments,
         params=params,
         seed=0,

@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from kinfold.analysis.features import Encoder
 from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.segments.log.fit import segment_log
+from kinfold.analysis.segments.params import LogParams
 from kinfold.analysis.series.log_segments import carry_over
 from kinfold.tables.prepare.prepared import Lines, Purchases
 
@@ -31,7 +32,13 @@ def segment(frame, n_segments="auto", previous=None, seed=0, **params):
     """The result, and each customer's label by id."""
     log = frame if isinstance(frame, Purchases) else log_of(frame)
     start = previous and partial(carry_over, previous.segmenter)
-    result = segment_log(log, n_segments=n_segments, params=params, seed=seed, start=start)
+    result = segment_log(
+        log,
+        n_segments=n_segments,
+        settings=LogParams.checked({"trees": "sets"} | params),
+        seed=seed,
+        start=start,
+    )
     return result, dict(zip(log.ids, result.labels.tolist(), strict=True))
 
 

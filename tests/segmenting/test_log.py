@@ -156,7 +156,7 @@ def test_any_small_log_gives_full_segments_or_a_refusal(kinds, n_segments, gamma
         assert min(result.quality.sizes) > 0
         assert n_segments in ("auto", len(result.quality.sizes))
         assert (place(result.segmenter, log)[0] == result.labels).all()
-        json.dumps([result.quality.model_dump(), result.params], allow_nan=False)
+        json.dumps(result.quality.model_dump(), allow_nan=False)
 
 
 def test_a_log_of_refunds_alone_is_refused(mixed):

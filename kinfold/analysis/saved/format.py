@@ -29,6 +29,8 @@ from kinfold.analysis.saved.codecs import (
     Tuple,
 )
 from kinfold.analysis.segments.log.fit import LogSegmenter
+from kinfold.analysis.segments.log.habits import Habits
+from kinfold.analysis.segments.log.weighed import WeighedSegmenter
 from kinfold.analysis.segments.table.rules import Rules
 from kinfold.analysis.segments.table.segmenter import SegmentCentres, TableLandmarks, TableSegmenter
 from kinfold.analysis.segments.table.space import FeatureSpace, LevelAxes, NumberAxis
@@ -41,11 +43,12 @@ from kinfold.analysis.timelines.subscriptions.outlook import Adjustments
 from kinfold.analysis.timelines.subscriptions.scorer import SubscriptionScorer
 from kinfold.analysis.timelines.subscriptions.spans import Billing
 from kinfold.cluster.purtree.clusters import TreeClusters
+from kinfold.cluster.purtree.shares import ShareSpace
 from kinfold.cluster.purtree.trees import PurchaseTrees
 from kinfold.tables.related.link import Link
 from kinfold.tables.schema import Profile
 
-FORMAT = 2  # 2 added subscriptions, and forecasts of spend
+FORMAT = 3  # docs/contributing.md says what each added
 
 PLAIN, ARRAY, FRAME = Plain(), Array(), Frame()
 TEXTS, PAIRS = Tuple(PLAIN), Tuple(Tuple(PLAIN))
@@ -78,7 +81,7 @@ _RISK_MODEL = Struct(
         "forest": _BOOSTED,
         "averages_folds": PLAIN,
         "peers": Struct("Peers", Peers, _arrays("risks", "centre", "effects")),
-        **_arrays("edges", "intercepts", "linear", "curve"),
+        **_arrays("edges", "intercepts", "linear", "curve", "fitted"),
     },
     attributes={"forest": "trees"},
 )
@@ -147,11 +150,12 @@ TABLE_SEGMENTER = Struct(
     },
 )
 
+_TREES = Struct("Forest", PurchaseTrees, _arrays("paths", "starts", "leaves", "amounts"))
 _TREE_CLUSTERS = Struct(
     "TreeClusters",
     TreeClusters,
     {
-        "landmarks": Struct("Forest", PurchaseTrees, _arrays("paths", "starts", "leaves")),
+        "landmarks": _TREES,
         "consolidated": PLAIN,
         **_arrays("weights", "labels", "level_weights", "spreads", "tolls"),
     },
@@ -161,6 +165,25 @@ _LOG_SEGMENTER = Struct(
     "LogSegmenter",
     LogSegmenter,
     {"clusters": _TREE_CLUSTERS, "landmark_rows": ARRAY, "products": ARRAY, "n_segments": PLAIN},
+)
+
+_WEIGHED_SEGMENTER = Struct(
+    "WeighedSegmenter",
+    WeighedSegmenter,
+    {
+        "tastes": Struct(
+            "ShareSpace",
+            ShareSpace,
+            _arrays("level_weights", "nodes", "loadings", "origin", "variances"),
+        ),
+        "habits": Struct(
+            "Habits", Habits, {"features": PAIRS, "space": _SPACE, **_arrays("slopes", "scales")}
+        ),
+        "landmarks": _TREES,
+        "n_segments": PLAIN,
+        "params": PLAIN,
+        **_arrays("centres", "penalties", "landmark_rows", "products"),
+    },
 )
 
 _BILLING = Struct(
@@ -221,7 +244,7 @@ _SCORER = OneOf(
         "LogScorer",
         OrderScorer,
         {
-            "segmenter": OneOf(_LOG_SEGMENTER, TABLE_SEGMENTER),
+            "segmenter": OneOf(_WEIGHED_SEGMENTER, _LOG_SEGMENTER, TABLE_SEGMENTER),
             "measures": TEXTS,
             "as_of": PLAIN,
             "horizon": PLAIN,

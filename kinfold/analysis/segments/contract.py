@@ -1,15 +1,15 @@
 """What both segmenters take and return."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from kinfold.analysis.features import Encoder, Values
-from kinfold.cluster.landmarks import Indices, Labels
+from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.notices import Notice
 from kinfold.tables.prepare.prepared import Purchases
 
@@ -35,6 +35,10 @@ class Segmenter(Protocol):
     def place(self, subjects: Subjects) -> tuple[Labels, list[Notice]]:
         """Each customer's segment, and what was new to the segmenter."""
 
+    @property
+    def is_steered(self) -> bool:
+        """Whether a risk shaped the segments."""
+
     def without(self, erased: NDArray[np.bool_]) -> Self:
         """A copy that holds nothing of the landmarks marked True."""
 
@@ -42,6 +46,21 @@ class Segmenter(Protocol):
 Fitted = TypeVar("Fitted", bound=Segmenter)
 # Offers segments to use instead of a new fit, or None. Each algorithm says what it is given.
 WarmStart = Callable[..., Any]
+# The risks of some customers, if there are any to steer by. Calling it waits for the forecast.
+Steering = Callable[[Indices], Floats | None]
+Step = Literal[
+    "sc-s", "density_peaks", "features", "product_sets", "spend_shares", "risk", "value",
+    "centres", "rules", "moves", "series",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """The segments of a series' previous run."""
+
+    reads_products: bool
+    carry_over: WarmStart | None  # None if they are to be fitted anew
+    notices: list[Notice] = field(default_factory=list)
 
 
 class Candidate(BaseModel):
@@ -61,6 +80,13 @@ class SegmentQuality(BaseModel):
     log_w: float | None
     stability: float | None
     candidates: list[Candidate]
+    decided_by: list[Step] = Field(
+        default=[],
+        description="What customers were compared by, then the steps that drew the borders.",
+    )
+    started_from: Step | None = Field(
+        default=None, description="The published step, where it only gave later steps their start."
+    )
 
 
 @dataclass(frozen=True)
@@ -78,5 +104,5 @@ class Segmentation(Generic[Fitted]):
     labels: NDArray[np.int32]  # 0 … k−1, none empty
     segmenter: Fitted
     quality: SegmentQuality
-    params: dict[str, Any]  # the estimator's arguments, as used
     sample: DistanceSample
+    notices: list[Notice] = field(default_factory=list)

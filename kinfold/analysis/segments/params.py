@@ -49,9 +49,26 @@ class TableParams(Params):
 
 
 class LogParams(Params):
-    """Those of Snn-PurTreeClust."""
+    """Those of Snn-PurTreeClust, the form of its trees, and how far risk and value steer."""
 
+    trees: Literal["spend", "sets"] = "spend"
     n_neighbors: int = Field(default=28, ge=2, le=200, strict=True)
-    gamma: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] | Literal["inf"] = 0.5
+    gamma: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] | Literal["inf"] = 1.0
     consolidate: bool = Field(default=True, strict=True)
     n_landmarks: Annotated[int, Field(ge=100, le=MAX_LANDMARKS, strict=True)] | None = 1500
+    risk_weight: float = Field(default=0.5, ge=0, le=10, strict=True)
+    value_weight: float = Field(default=0.25, ge=0, le=10, strict=True)
+
+    @model_validator(mode="after")
+    def _keep_the_published_form_as_published(self) -> Self:
+        given = set(self.model_fields_set)
+        if not self.consolidate:
+            if "trees" in given and self.trees != "sets":
+                raise ValueError('trees "spend" need consolidate to be true')
+            self.trees = "sets"
+        if self.trees == "sets":
+            if any(getattr(self, name) for name in given & {"risk_weight", "value_weight"}):
+                raise ValueError('risk_weight and value_weight need trees to be "spend"')
+            self.risk_weight = self.value_weight = 0.0
+            self.gamma = self.gamma if "gamma" in given else 0.5
+        return self

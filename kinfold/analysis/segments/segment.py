@@ -1,25 +1,67 @@
 """The step that segments a job's customers, by the algorithm that its options name."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from kinfold.analysis.options import Options
-from kinfold.analysis.segments.contract import Segmentation, Subjects, WarmStart
+from kinfold.analysis.segments.choice import FEWEST_SEGMENTS
+from kinfold.analysis.segments.contract import Inherited, Segmentation, Steering, Subjects
 from kinfold.analysis.segments.log.fit import segment_log
+from kinfold.analysis.segments.log.weighed import segment_by_spend
+from kinfold.analysis.segments.params import LogParams
 from kinfold.analysis.segments.table.fit import segment_table
-from kinfold.cluster.landmarks import Floats
+from kinfold.cluster.landmarks import hash_rows
+from kinfold.notices import Notice
+
+_LEAST_STABILITY = 0.6
+
+_NO_STRUCTURE = Notice(
+    code="no_product_structure",
+    detail="These customers differ no more in what they buy than if the products had been dealt "
+    "out at random, so the segments go by how recently, how often and how much they buy. A longer "
+    "log, or the categories of the products, may show tastes.",
+)
 
 
 def segment(
-    subjects: Subjects, risk: Floats | None, options: Options, start: WarmStart | None
+    subjects: Subjects, risk: Steering, options: Options, earlier: Inherited | None
 ) -> Segmentation[Any]:
-    """`risk` steers the segments towards churn. They are fitted anew unless `start` gives them."""
+    """`risk` steers the segments towards churn. They are fitted anew, unless inherited."""
+    found = _fit(subjects, risk, options, earlier)
+    notices = [*(earlier.notices if earlier else []), *found.notices]
+    if (stability := found.quality.stability) is not None and stability < _LEAST_STABILITY:
+        detail = (
+            "These segments do not hold: fitted again on part of the same customers, they came "
+            f"out differently (agreement {max(stability, 0):.2f}, where 1 is the same and 0 is "
+            "chance). Their borders are largely arbitrary, so rely on each customer's own "
+            "figures. Fewer segments or more customers may help."
+        )
+        notices.append(Notice(code="unstable_segments", detail=detail))
+    return replace(found, notices=notices)
+
+
+def _fit(
+    subjects: Subjects, risk: Steering, options: Options, earlier: Inherited | None
+) -> Segmentation[Any]:
     choices: dict[str, Any] = {
         "n_segments": options.n_segments,
-        "params": options.params,
         "seed": options.seed,
-        "start": start,
+        "start": earlier and earlier.carry_over,
     }
-    if options.algorithm == "snn-purtree":
+    if options.algorithm != "snn-purtree":
+        return segment_table(
+            subjects.encoder, subjects.values, risk, params=options.params, **choices
+        )
+    settings = LogParams.checked(options.params)
+    if settings.trees == "sets":
         assert subjects.purchases is not None
-        return segment_log(subjects.purchases, **choices)
-    return segment_table(subjects.encoder, subjects.values, risk, **choices)
+        return segment_log(subjects.purchases, settings=settings, **choices)
+    if not earlier or earlier.reads_products:
+        needed = FEWEST_SEGMENTS if options.n_segments == "auto" else options.n_segments
+        alike = len(np.unique(hash_rows(subjects.values, 0))) < needed
+        if found := segment_by_spend(subjects, risk, settings=settings, insist=alike, **choices):
+            return found
+    found_by_habits = segment_table(subjects.encoder, subjects.values, risk, params={}, **choices)
+    return replace(found_by_habits, notices=[_NO_STRUCTURE])

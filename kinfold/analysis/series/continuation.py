@@ -1,6 +1,7 @@
 """What a job takes from the run before it, at each of its steps."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -13,8 +14,11 @@ from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import resolve
 from kinfold.analysis.results import Overview
-from kinfold.analysis.segments.contract import WarmStart
-from kinfold.analysis.series import log_segments, table_segments
+from kinfold.analysis.segments.contract import Inherited, WarmStart
+from kinfold.analysis.segments.log.fit import LogSegmenter
+from kinfold.analysis.segments.log.weighed import WeighedSegmenter
+from kinfold.analysis.segments.table.segmenter import TableSegmenter
+from kinfold.analysis.series import log_segments, table_segments, weighed_segments
 from kinfold.analysis.series.comparison import Comparison, SeriesState
 from kinfold.analysis.series.drift import drift_notices, find_drift
 from kinfold.analysis.series.hindsight import look_back_on_risks
@@ -40,18 +44,32 @@ _REFITTED = Notice(
     "are fitted anew under new keys, and `churn_risk` is now the chance of leaving within "
     "churn.horizon_days. Check the campaigns and thresholds that use either.",
 )
+_STEERED_AT_LAST = Notice(
+    code="series_refitted",
+    detail="This is the series' first run that could learn who leaves, so the segments were fitted "
+    "anew to tell leavers from stayers. Many customers have moved for that reason alone. Check "
+    "the campaigns that use the segments' keys.",
+)
+_CARRY_OVER: dict[type, WarmStart] = {
+    TableSegmenter: table_segments.carry_over,
+    LogSegmenter: log_segments.carry_over,
+    WeighedSegmenter: weighed_segments.carry_over,
+}
 
 
 class FirstRun:
     """A job with no run before it takes nothing."""
 
     vocabulary = Vocabulary()
-    warm_start: WarmStart | None = None
 
     def __init__(self, inputs: Inputs, asked: Options, series: SeriesState) -> None:
         self.options = resolve(inputs, asked)
         self.names: dict[str, Name] = {}
         self._first_key = series.first_key
+
+    def inherited(self, forecast: Callable[[], Forecast]) -> Inherited | None:
+        """The segments to go on with. Calling `forecast` waits for it."""
+        return None
 
     def align(self, customers: CustomerBase) -> CustomerBase:
         """The customers, measured as the series' segments measure them."""
@@ -107,13 +125,13 @@ class Continuation(FirstRun, ABC):
         self.previous = with_histograms_renamed(previous, respelling(previous, inputs.main))
         self._inputs, self._asked, self._series = inputs, asked, series
 
-    @property
-    def warm_start(self) -> WarmStart:  # type: ignore[override]
-        segmenter = self.previous.scorer.segmenter
-        carry_over: WarmStart = (
-            log_segments.carry_over if segmenter.reads_products else table_segments.carry_over
-        )
-        return partial(carry_over, segmenter)
+    def inherited(self, forecast: Callable[[], Forecast]) -> Inherited:
+        segmenter, before = self.previous.scorer.segmenter, self.previous.scorer.risk
+        # A run may lack the risk that once shaped the segments. Signals are no learnt risk.
+        awaits_risk = not before.gives_probabilities if before else not segmenter.is_steered
+        if awaits_risk and self.options.params["risk_weight"] and _is_learnt(forecast()):
+            return Inherited(segmenter.reads_products, None, [_STEERED_AT_LAST])
+        return Inherited(segmenter.reads_products, partial(_CARRY_OVER[type(segmenter)], segmenter))
 
     @abstractmethod
     def earlier_labels(self, customers: CustomerBase) -> Labels:
@@ -147,6 +165,10 @@ class Continuation(FirstRun, ABC):
             handed_down=hand_down(customers.options, self._asked, inherited, self._inputs),
         )
         return _following(compared, self._series, overview)
+
+
+def _is_learnt(forecast: Forecast) -> bool:
+    return forecast.has_signal and forecast.kind.is_probability
 
 
 def _following(compared: Comparison, series: SeriesState, overview: Overview) -> Comparison:

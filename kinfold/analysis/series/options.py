@@ -116,8 +116,17 @@ def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
         "columns": columns,
         "churn": churn,
         "related": _inherit_links(options, previous, inputs),
+        "params": _inherit_params(options, previous),
     }
     return _filled(options, dict(previous)).model_copy(update=parts)
+
+
+def _inherit_params(options: Options, previous: Options) -> dict[str, Any]:
+    """A log's trees keep their form, also beside other `params`. Before 0.2.0 all were sets."""
+    params = options.params if "params" in options.model_fields_set else previous.params
+    if previous.algorithm == "snn-purtree" and params.get("consolidate", True):
+        return {"trees": previous.params.get("trees", "sets")} | params
+    return params
 
 
 def _inherit_links(options: Options, previous: Options, inputs: Inputs) -> list[Link]:

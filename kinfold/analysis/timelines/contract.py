@@ -1,6 +1,6 @@
 """What every shape of data gives to the later steps of a job, and to scoring."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Protocol, Self
@@ -12,13 +12,13 @@ from kinfold.analysis.describe.baskets import Baskets
 from kinfold.analysis.describe.conditions import Condition, Mask, Sample, Scale
 from kinfold.analysis.describe.retention import Durations
 from kinfold.analysis.features import Encoder, Values
-from kinfold.analysis.forecast.contract import Forecast
+from kinfold.analysis.forecast.contract import Forecast, Predictor
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.later import LaterRows
 from kinfold.analysis.related.sources import Sources
 from kinfold.analysis.results import Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
-from kinfold.cluster.landmarks import Floats, Labels
+from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.notices import Notice
 from kinfold.tables.prepare.records import Record
 from kinfold.tables.schema import Column
@@ -73,6 +73,9 @@ class Scorer(Protocol):
     def segmenter(self) -> Segmenter: ...
 
     @property
+    def risk(self) -> Predictor | None: ...
+
+    @property
     def sources(self) -> Sources:
         """The related tables that it reads."""
 
@@ -117,8 +120,8 @@ class CustomerBase(Protocol):
     def forecast(self) -> Forecast:
         """Learn who leaves, test it, and give each customer a risk."""
 
-    def steering(self, forecast: Callable[[], Forecast]) -> Floats | None:
-        """The risks that should shape the segments, if any. Calling `forecast` waits for it."""
+    def steering(self, forecast: Forecast, rows: Indices) -> Floats | None:
+        """The risks of these customers that should shape the segments, if any."""
 
     def scorer(self, segmenter: Segmenter, forecast: Forecast) -> Scorer: ...
 

@@ -12,7 +12,7 @@ from kinfold.cluster.partition import Partition
 from kinfold.cluster.purtree.shared_neighbours import density_peaks
 from kinfold.cluster.purtree.spaces import Matrix
 
-_PEAKS = 32
+PEAKS = 32
 _SPLIT_ROUNDS = 3
 
 
@@ -20,7 +20,7 @@ def consolidate(
     matrix: Floats, weights: Floats, counts: range, n_neighbors: int
 ) -> Iterator[Partition]:
     """A partition for each number of clusters, the most first. Each is changed into the next."""
-    groups = small_groups(matrix, weights, max(_PEAKS, 2 * counts[-1]), n_neighbors)
+    groups = small_groups(matrix, weights, max(PEAKS, 2 * counts[-1]), n_neighbors)
     partition = Partition(matrix, weights, groups)
     partition.settle()
     for count in reversed(counts):

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from kinfold.cluster.kernel import kernel
 
@@ -23,6 +24,7 @@ class PurchaseTrees:
     paths: NDArray[np.uint64]  # (products, levels) node keys; distinct rows, sorted
     starts: NDArray[np.int64]
     leaves: NDArray[np.int32]  # rows of `paths`; ascending within a tree, so depth first
+    amounts: NDArray[np.float64] | None = None  # spent on each of `leaves`; None in the set form
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -56,7 +58,18 @@ class PurchaseTrees:
         positions = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
         bought = self.leaves[positions]
         kept = np.bincount(bought, minlength=len(self.paths)) > 0
-        return type(self)(self.paths[kept], starts, (np.cumsum(kept, dtype=np.int32) - 1)[bought])
+        leaves = (np.cumsum(kept, dtype=np.int32) - 1)[bought]
+        amounts = None if self.amounts is None else self.amounts[positions]
+        return type(self)(self.paths[kept], starts, leaves, amounts)
+
+    def spend(self, trees: slice) -> csr_array:
+        """Shape (these trees, products)."""
+        assert self.amounts is not None
+        first, last, _ = trees.indices(len(self))
+        starts = self.starts[first : last + 1]
+        held = slice(starts[0], starts[-1])
+        cells = self.amounts[held], self.leaves[held], starts - starts[0]
+        return csr_array(cells, (last - first, len(self.paths)))
 
 
 def path_keys(levels: pl.DataFrame) -> NDArray[np.uint64]:
@@ -98,12 +111,19 @@ def grow(
     customers: NDArray[np.integer],
     products: NDArray[np.integer],
     n_customers: int,
+    amounts: NDArray[np.float64] | None = None,
 ) -> PurchaseTrees:
     """The trees of purchase lines, each given by its customer's number and its row of `keys`."""
     order = np.lexsort(keys.T[::-1])
     distinct = _firsts(keys[order, -1])
     ranks = np.empty(len(keys), np.int32)
     ranks[order] = np.cumsum(distinct) - 1
+
+    if amounts is not None:
+        paths = keys[order[distinct]]
+        spend = csr_array((amounts, (customers, ranks[products])), (n_customers, len(paths)))
+        starts, leaves = spend.indptr.astype(np.int64), spend.indices.astype(np.int32, copy=False)
+        return PurchaseTrees(paths, starts, leaves, spend.data)
 
     # One sort in place groups the lines by customer and orders each tree.
     pairs = customers.astype(np.int64)

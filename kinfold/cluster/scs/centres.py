@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from kinfold.cluster.kernel import kernel
-from kinfold.cluster.landmarks import Floats, Labels
+from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.cluster.partition import Partition
 
 _MAX_STEPS = 30
@@ -75,11 +75,24 @@ def settle_centres(
     return fit
 
 
+def spread_out(points: Floats, weights: Floats, count: int, random: np.random.Generator) -> Indices:
+    """k-means++: points drawn in proportion to their squared distance from those drawn before."""
+    chosen, lengths = np.empty(count, np.intp), np.square(points).sum(axis=1)
+    gaps = np.ones(len(points))
+    for slot in range(count):
+        odds = np.cumsum(weights * np.maximum(gaps, 1e-12))
+        chosen[slot] = np.searchsorted(odds, random.random() * odds[-1])
+        to_last = lengths + lengths[chosen[slot]] - 2 * (points @ points[chosen[slot]])
+        gaps = np.minimum(gaps, to_last) if slot else to_last
+    return chosen
+
+
 def variance_explained(points: Floats, weights: Floats, labels: Labels) -> float:
     """The share of the points' variance that lies between the groups."""
-    middle = np.average(points, axis=0, weights=weights)
+    middle = weights @ points / weights.sum()
     offsets = np.square(centres_of(points, weights, labels) - middle).sum(axis=1)
-    total = weights @ np.square(points - middle).sum(axis=1)
+    centred = points - middle
+    total = weights @ np.einsum("ij,ij->i", centred, centred)
     return float(np.bincount(labels, weights) @ offsets / max(total, 1e-300))
 
 

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.cluster.scs.affinity import affinity_graph, conductance, neighbors_of
-from kinfold.cluster.scs.centres import settle_centres, variance_explained
+from kinfold.cluster.scs.centres import settle_centres, spread_out, variance_explained
 from kinfold.cluster.scs.embedding import Spectrum, low_spectrum
 
 _SMALL_GROUPS = 32
@@ -42,7 +42,7 @@ class SpectralGraph:
         rows, random = self.spectrum.embedding(n_clusters), np.random.default_rng(self.seed)
         vectors = self.spectrum.vectors[:, :n_clusters]
         starts = [qr(vectors.T, mode="r", pivoting=True, check_finite=False)[1][:n_clusters]]
-        starts += [_spread_out(rows, self.weights, n_clusters, random) for _ in range(restarts)]
+        starts += [spread_out(rows, self.weights, n_clusters, random) for _ in range(restarts)]
         cuts = [settle_centres(rows, self.weights, rows[start]).labels for start in starts]
         return max(cuts, key=lambda cut: variance_explained(rows, self.weights, cut))
 
@@ -128,13 +128,3 @@ def _from_neighbors(
     graph = affinity_graph(places, distances)
     spectrum = low_spectrum(graph, n_vectors, seed)
     return SpectralGraph(weights, places, distances, graph, spectrum, seed)
-
-
-def _spread_out(rows: Floats, weights: Floats, count: int, random: np.random.Generator) -> Indices:
-    """k-means++ on unit rows, whose squared distance is twice (1 − their product)."""
-    chosen, gaps = np.empty(count, np.intp), np.full(len(rows), 2.0)
-    for slot in range(count):
-        odds = np.cumsum(weights * np.maximum(gaps, 1e-12))
-        chosen[slot] = np.searchsorted(odds, random.random() * odds[-1])
-        np.minimum(gaps, 1 - rows @ rows[chosen[slot]], out=gaps)
-    return chosen

@@ -17,6 +17,7 @@ _COLUMN_SHARE = 0.75
 _MOST_COLUMNS = 48
 _ROUND = 10
 _MOST_TREES = 200
+_MANY_LEVELS = 10
 
 NO_EFFECTS = np.empty((0, 0), np.float32)
 
@@ -88,15 +89,12 @@ class _Booster:
         self.random = random
         self.loss = loss.of_rows(~held_out)
         self.start, outcome = self.loss.start(), self.loss.outcome
-        rate = (outcome.sum(dtype=np.float64) + 0.5) / (len(outcome) + 1)
         self.bins = np.concatenate([bins[~held_out], bins[held_out]])
         self.widths = self.bins.max(axis=0).astype(np.int64) + 1
         self.ranks = np.tile(np.arange(BINS, dtype=np.uint8), (bins.shape[1], 1))
         for column in np.flatnonzero(categorical & (self.widths > 3)):
             width, levels = self.widths[column], self.bins[: len(outcome), column]
-            left, count = np.bincount(levels, outcome, width), np.bincount(levels, None, width)
-            order = np.argsort((left + 20 * rate) / (count + 20), kind="stable")
-            self.ranks[column, order] = np.arange(width)
+            self.ranks[column, :width] = _ranks_by_rate(levels, outcome, width)
             self.bins[:, column] = self.ranks[column].take(self.bins[:, column])
         self.scores = np.full(len(bins), self.start, np.float32)
         self.features = np.zeros((_MOST_TREES, 1 << DEPTH), np.uint16)
@@ -124,3 +122,19 @@ class _Booster:
             self.steps[tree] *= _RATE
             self.scores += self.steps[tree].take(leaves)
         return self.scores[trained:]
+
+
+def _ranks_by_rate(
+    levels: NDArray[np.uint8], outcome: NDArray[np.floating], width: int
+) -> NDArray[np.intp]:
+    """A category's levels in order of their churn rates; all equal if they are many and alike.
+
+    Among many levels that differ by chance alone, that order is noise which the trees would learn.
+    """
+    rate = (outcome.sum(dtype=np.float64) + 0.5) / (len(outcome) + 1)
+    left, count = np.bincount(levels, outcome, width), np.bincount(levels, None, width)
+    freedom = np.count_nonzero(count) - 1
+    chi_square = (np.square(left - count * rate) / np.maximum(count, 1)).sum() / (rate * (1 - rate))
+    if freedom >= _MANY_LEVELS and chi_square < freedom + 3 * np.sqrt(2 * freedom):
+        return np.zeros(width, np.intp)
+    return np.argsort(np.argsort((left + 20 * rate) / (count + 20), kind="stable"))

@@ -2,6 +2,7 @@
 
 A hash of a row's values picks its fold, and the model fitted without that fold scores it. So equal
 rows get equal risks, row order plays no part, and scoring a fitted customer repeats their risk.
+A row that no fold has seen gets the mean of all five, which ranks better than any one.
 """
 
 from dataclasses import dataclass, replace
@@ -47,6 +48,8 @@ class RiskModel:
     curve: Floats  # calibrates the log odds
     averages_folds: bool = False  # for rows whose outcome no fold can have seen
     peers: Peers | None = None
+    # Sorted checksums of the fitted rows. Without them, every row is scored by its own fold.
+    fitted: NDArray[np.uint32] | None = None
     gives_probabilities: ClassVar[bool] = True
 
     def predict(self, values: Values) -> Floats:
@@ -81,16 +84,27 @@ class RiskModel:
 
     def _score(self, values: Values, effects: NDArray[np.float32]) -> Floats:
         bins = to_bins(values, self.edges)
-        if not self.averages_folds:
-            return _chance(
-                self._log_odds(bins, _fold(hash_rows(values, self.seed)), effects), self.curve
-            )
+        if self.averages_folds:
+            return _chance(self._mean_log_odds(bins, effects), self.curve)
+        hashes = hash_rows(values, self.seed)
+        log_odds = self._log_odds(bins, _fold(hashes), effects)
+        if self.fitted is not None:
+            checksums = _checksums(hashes)
+            found = self.fitted.take(self.fitted.searchsorted(checksums), mode="clip")
+            if len(new := np.flatnonzero(found != checksums)):
+                their_effects = effects[new] if len(effects) else effects
+                log_odds[new] = self._mean_log_odds(bins[new], their_effects)
+                if len(effects):
+                    effects[new] = their_effects
+        return _chance(log_odds, self.curve)
+
+    def _mean_log_odds(self, bins: NDArray[np.uint8], effects: NDArray[np.float32]) -> Floats:
         log_odds, part = np.zeros(len(bins)), np.empty_like(effects)
         effects[:] = 0
         for fold in range(FOLDS):
             log_odds += self._log_odds(bins, np.full(len(bins), fold, np.uint8), part) / FOLDS
             effects += part / FOLDS
-        return _chance(log_odds, self.curve)
+        return log_odds
 
     def _log_odds(
         self, bins: NDArray[np.uint8], folds: NDArray[np.uint8], effects: NDArray[np.float32]
@@ -149,6 +163,8 @@ def fit_risk(
         replace(trees, steps=(tree_weight * trees.steps).astype(np.float32)),
         curve,
         averages_folds=owners is not None,
+        # With rows to spare one fold is nearly as good, and scores the millions five times faster.
+        fitted=np.unique(_checksums(hashes)) if owners is None and len(rows) < most_rows else None,
     )
     return RiskFit(model, rows, _chance(design @ weights, curve))
 
@@ -160,6 +176,11 @@ def _chance(log_odds: Floats, curve: Floats) -> Floats:
 
 def _log_odds(outcome: Floats) -> float:
     return float(np.log((np.sum(outcome == 1) + 0.5) / (np.sum(outcome == 0) + 0.5)))
+
+
+def _checksums(hashes: NDArray[np.uint64]) -> NDArray[np.uint32]:
+    """Too short to say anything of a customer. A chance match costs only the mean of the folds."""
+    return (hashes >> np.uint64(32)).astype(np.uint32)
 
 
 def _fold(numbers: NDArray[np.integer]) -> NDArray[np.uint8]:

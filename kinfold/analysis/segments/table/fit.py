@@ -1,22 +1,25 @@
 """Segments of a feature table, by SC-S."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from kinfold.analysis.features import Encoder, Feature, Values
-from kinfold.analysis.segments.choice import MOST_SEGMENTS, candidate_counts, share_bounds
+from kinfold.analysis.segments.choice import MOST_SEGMENTS, candidate_counts
 from kinfold.analysis.segments.contract import (
-    DistanceSample,
+    Candidate,
     Segmentation,
-    SegmentQuality,
+    Steering,
+    Step,
     WarmStart,
 )
+from kinfold.analysis.segments.measuring import MEASURED, measure
+from kinfold.analysis.segments.merging import WeightedPoints, best_centres, stability
 from kinfold.analysis.segments.params import TableParams, TableScaling
 from kinfold.analysis.segments.table.groups import (
     Choice,
-    WeightedPoints,
     choose_groups,
     groups_explain_risk,
 )
@@ -29,7 +32,6 @@ from kinfold.analysis.segments.table.segmenter import (
 )
 from kinfold.analysis.segments.table.space import FeatureSpace, fit_space
 from kinfold.analysis.segments.table.steering import column_emphasis, risk_positions, with_risk
-from kinfold.cluster import quality
 from kinfold.cluster.kernel import serial_blas
 from kinfold.cluster.landmarks import (
     Floats,
@@ -38,12 +40,10 @@ from kinfold.cluster.landmarks import (
     hash_rows,
     sample_distinct,
 )
-from kinfold.cluster.scs.centres import settle_centres
 from kinfold.cluster.scs.sdistance import s_distance
 
 _SAMPLE_PER_LANDMARK = 8
 _SUBSAMPLE = 800
-_MEASURED = 600
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,14 @@ class _Sample:
     cloud: WeightedPoints
     steered: bool = False  # whether the cloud has the risk as one more coordinate, its last
 
+    def part(self, places: Indices, cloud: WeightedPoints) -> "_Sample":
+        return replace(self, rows=self.rows[places], values=self.values[places], cloud=cloud)
+
 
 def segment_table(
     encoder: Encoder,
     values: Values,
-    risk: Floats | None,
+    risk: Steering,
     *,
     n_segments: int | Literal["auto"],
     params: dict[str, Any],
@@ -79,24 +82,41 @@ def segment_table(
         sample = _draw_sample(
             features, values, size and size * _SAMPLE_PER_LANDMARK, settings.scaling, seed
         )
-        if risk is not None and settings.risk_weight:
-            sample = _steered(sample, features, risk, asked or MOST_SEGMENTS, settings, seed)
+        if settings.risk_weight and (risks := risk(sample.rows)) is not None:
+            sample = _steered(sample, features, risks, asked or MOST_SEGMENTS, settings, seed)
         places, cloud = sample.cloud.draw(size, seed)
         abstaining = np.full(len(places), ABSTAIN, np.int32)
         landmarks = TableLandmarks(
             sample.rows[places], sample.values[places], cloud.weights, abstaining
         )
 
-        choice = None
-        fitted = start(features, values, landmarks, asked, params) if start else None
-        if fitted is None:
+        continued = start(features, values, landmarks, asked, params) if start else None
+        steadiness, candidates, steps = None, list[Candidate](), list[Step](["series"])
+        if continued:
+            segmenter, labels = continued
+        else:
             counts = candidate_counts(n_segments, len(np.unique(hash_rows(cloud.points, 0))))
             choice = choose_groups(sample.cloud, cloud, counts, settings, sample.steered, seed)
             blank = _blank_segmenter(features, landmarks, params)
-            fitted = _number_by_size(_with_groups(blank, features, sample, choice), values)
-        segmenter, labels = fitted
-        measures, distances = _measure(sample, labels, choice, asked is None, seed)
-    return Segmentation(labels, replace(segmenter, n_segments=asked), measures, params, distances)
+            fit = partial(_with_groups, blank, features, choice)
+            segmenter, labels = _number_by_size(fit(sample), values)
+            steps = _steps(segmenter, sample.steered, choice)
+            steadiness, candidates = choice.stability, [] if asked else choice.candidates
+            if not segmenter.voting_space:
+                steadiness = stability(
+                    sample.cloud,
+                    labels[sample.rows],
+                    lambda *half: fit(sample.part(*half)).groups(sample.values),
+                    seed,
+                )
+        places, cloud = sample.cloud.draw(MEASURED, seed)
+        distances = s_distance(cloud.points)
+        quality, shown = measure(
+            sample.rows[places], cloud.weights, distances, labels, steadiness, candidates
+        )
+    quality.decided_by = steps
+    quality.started_from = None if continued or "sc-s" in steps else "sc-s"
+    return Segmentation(labels, replace(segmenter, n_segments=asked), quality, shown)
 
 
 def _draw_sample(
@@ -116,13 +136,13 @@ def _draw_sample(
 def _steered(
     sample: _Sample,
     features: tuple[Feature, ...],
-    risk: Floats,
+    risks: Floats,
     most: int,
     settings: TableParams,
     seed: int,
 ) -> _Sample:
     """The sample in a space that the risk has shaped, unless its own groups tell as much."""
-    risks, weights = risk[sample.rows].astype(np.float64), sample.cloud.weights
+    risks, weights = risks.astype(np.float64), sample.cloud.weights
     places, subsample = sample.cloud.draw(_SUBSAMPLE, seed)
     if not np.ptp(risks) > 0 or groups_explain_risk(subsample, risks[places], most, settings, seed):
         return sample
@@ -153,23 +173,28 @@ def _blank_segmenter(
 
 
 def _with_groups(
-    blank: TableSegmenter, features: tuple[Feature, ...], sample: _Sample, choice: Choice
+    blank: TableSegmenter, features: tuple[Feature, ...], choice: Choice, sample: _Sample
 ) -> TableSegmenter:
     """Describe the groups by rules or centres; failing that, by the landmarks themselves."""
-    grouping, weights = choice.grouping, sample.cloud.weights
-    if grouping.centres is not None:
-        logs, count = np.log(sample.cloud.points), len(grouping.centres)
-        settled = settle_centres(logs, weights, grouping.centres, share_bounds(count))
+    if choice.starts:
+        logs = replace(sample.cloud, points=np.log(sample.cloud.points))
+        best = best_centres(logs, choice.starts)
         if not sample.steered:
-            centres = SegmentCentres(sample.space, np.exp(settled.centres))
-            if len(np.unique(centres.label(blank.landmarks.values))) == count:
+            centres = SegmentCentres(sample.space, np.exp(best))
+            if len(np.unique(centres.label(blank.landmarks.values))) == len(choice.starts[0]):
                 return replace(blank, centres=centres)
         elif rules := fit_rules(
-            features, sample.space, sample.values, weights, logs, settled.centres
+            features, sample.space, sample.values, logs.weights, logs.points, best
         ):
             return replace(blank, rules=rules)
-    voters = replace(blank.landmarks, votes=grouping.labels)
+    voters = replace(blank.landmarks, votes=choice.labels)
     return replace(blank, landmarks=voters, voting_space=sample.space)
+
+
+def _steps(segmenter: TableSegmenter, steered: bool, choice: Choice) -> list[Step]:
+    steps: list[Step] = ["features", "risk"] if steered else ["features"]
+    steps.append("centres" if choice.starts else "sc-s")
+    return [*steps, "rules"] if segmenter.rules else steps
 
 
 def _number_by_size(segmenter: TableSegmenter, values: Values) -> tuple[TableSegmenter, Labels]:
@@ -180,20 +205,3 @@ def _number_by_size(segmenter: TableSegmenter, values: Values) -> tuple[TableSeg
     segments[order] = np.arange(len(order))
     shares = sizes[order] / len(values)
     return replace(segmenter, segment_of_group=segments, first_shares=shares), segments[groups]
-
-
-def _measure(
-    sample: _Sample, labels: Labels, choice: Choice | None, automatic: bool, seed: int
-) -> tuple[SegmentQuality, DistanceSample]:
-    places, cloud = sample.cloud.draw(_MEASURED, seed)
-    rows, weights, distances = sample.rows[places], cloud.weights, s_distance(cloud.points)
-    within = quality.within_dispersion(distances, labels[rows], weights)
-    measures = SegmentQuality(
-        sizes=np.bincount(labels).tolist(),
-        silhouette=quality.silhouette(distances, labels[rows], weights),
-        dispersion_explained=quality.dispersion_explained(distances, labels[rows], weights),
-        log_w=float(np.log(within)) if within > 0 else None,
-        stability=choice.stability if choice else None,
-        candidates=choice.candidates if choice and automatic else [],
-    )
-    return measures, DistanceSample(rows, distances.astype(np.float32))

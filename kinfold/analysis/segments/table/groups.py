@@ -4,18 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinfold.analysis.segments.choice import agreement, share_bounds
+from kinfold.analysis.segments.choice import USUAL_SEGMENTS, agreement, share_bounds
 from kinfold.analysis.segments.contract import Candidate
+from kinfold.analysis.segments.merging import SmallGroups, WeightedPoints
 from kinfold.analysis.segments.params import TableParams
-from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels, scramble, thin
-from kinfold.cluster.scs.centres import (
-    centre_costs,
-    centres_of,
-    out_of_bounds,
-    settle_centres,
-    variance_explained,
-    ward_partition,
-)
+from kinfold.cluster.landmarks import Floats, Labels
+from kinfold.cluster.scs.centres import centre_costs, out_of_bounds, variance_explained
 from kinfold.cluster.scs.cuts import (
     SpectralGraph,
     neighbors_that_fit,
@@ -34,21 +28,8 @@ _RISK_EXPLAINED = 0.85
 
 # What "auto" weighs against the elbow, which is about 0.15 at best where there are no true groups.
 _EIGENGAP_WORTH = 0.5
+_USUAL_WORTH = 0.15
 _USABLE_SHARE = 0.47
-
-
-@dataclass(frozen=True)
-class WeightedPoints:
-    """Distinct customers as weighted points."""
-
-    points: Floats
-    weights: Floats
-    hashes: Hashes
-
-    def draw(self, size: int | None, seed: int) -> tuple[Indices, "WeightedPoints"]:
-        """The places of a random part, and the part, weighted to stand for the whole."""
-        kept, weights = thin(scramble(self.hashes, seed), self.weights, size)
-        return kept, WeightedPoints(self.points[kept], weights, self.hashes[kept])
 
 
 @dataclass(frozen=True)
@@ -67,9 +48,10 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen grouping, and the scores that it was chosen by."""
+    """The landmarks' groups, and the scores that their number was chosen by."""
 
-    grouping: Grouping
+    labels: Labels
+    starts: list[Floats]  # for centres of logarithms; none where the direct cut is kept as it is
     stability: float | None
     candidates: list[Candidate]
 
@@ -87,7 +69,8 @@ def choose_groups(
     gaps = {count: _eigengap(graph, count) for count in counts}
     widest = max(counts, key=gaps.__getitem__)
     worth_cutting = not regular and (len(counts) == 1 or gaps[widest] > _CLEAR_EIGENGAP)
-    groupings = _groupings(graph, landmarks, counts, params, widest if worth_cutting else None)
+    small = _small_groups(graph, landmarks, counts, params)
+    groupings = _groupings(graph, small, counts, widest if worth_cutting else None)
 
     cut = widest if groupings[widest].centres is None else None
     size = min(int(_RESAMPLE_SHARE * len(sample.weights)), _RESAMPLE_SIZE)
@@ -96,7 +79,8 @@ def choose_groups(
         # Too few landmarks would blur the narrow gaps that an irregular cut follows.
         enough = size if cut is None else int(_RESAMPLE_SHARE * len(landmarks.weights))
         _, part = sample.draw(enough, seed + 1 + draw)
-        again = _groupings(_graph(part, counts, params, seed), part, counts, params, cut)
+        its_graph = _graph(part, counts, params, seed)
+        again = _groupings(its_graph, _small_groups(its_graph, part, counts, params), counts, cut)
         for count in counts:
             labels = again[count].label(part, landmarks.points)
             agreements[count].append(agreement(groupings[count].labels, labels, landmarks.weights))
@@ -108,7 +92,9 @@ def choose_groups(
     candidates = [
         Candidate(n_segments=count, scores=scores[count], chosen=count == best) for count in counts
     ]
-    return Choice(groupings[best], stability.get(best), candidates)
+    merged = groupings[best].centres
+    starts = [] if small is None or merged is None else small.starts(merged, seed)
+    return Choice(groupings[best].labels, starts, stability.get(best), candidates)
 
 
 def groups_explain_risk(
@@ -144,29 +130,25 @@ def _eigengap(graph: SpectralGraph, count: int) -> float:
     return float(1 - values[count - 1] / values[count]) if count < len(values) else 0.0
 
 
+def _small_groups(
+    graph: SpectralGraph, cloud: WeightedPoints, counts: range, params: TableParams
+) -> SmallGroups | None:
+    if not params.consolidate:
+        return None
+    return SmallGroups(np.log(cloud.points), cloud.weights, graph.small_groups(counts[-1]))
+
+
 def _groupings(
-    graph: SpectralGraph, cloud: WeightedPoints, counts: range, params: TableParams, cut: int | None
+    graph: SpectralGraph, small: SmallGroups | None, counts: range, cut: int | None
 ) -> dict[int, Grouping]:
     """Small groups, merged. Into `cut` groups, the direct cut instead if it is clean."""
-    if not params.consolidate:
+    if small is None:
         return {count: Grouping(graph.cut(count), None) for count in counts}
-
-    logs, weights, total = np.log(cloud.points), cloud.weights, cloud.weights.sum()
-    groups = graph.small_groups(counts[-1])
-    partition = ward_partition(logs, weights, groups)
-    groupings = {}
-    for count in reversed(counts):
-        bounds = share_bounds(count)
-        smallest, largest = bounds[0] * total, bounds[1] * total
-        while len(partition) > count:
-            partition.merge(largest=largest)
-        partition.settle(smallest, largest)
-        centres = centres_of(logs, weights, partition.labels[groups])
-        settled = settle_centres(logs, weights, centres, bounds)
-        groupings[count] = Grouping(settled.labels, settled.centres)
-
+    groupings = {
+        count: Grouping(it.labels, it.centres) for count, it in small.merged(counts).items()
+    }
     if cut and (labels := graph.clean_cut(cut)) is not None:
-        shares = np.bincount(labels, weights, cut) / total
+        shares = np.bincount(labels, graph.weights, cut) / graph.weights.sum()
         if not out_of_bounds(shares, (min(0.02, 0.2 / cut), max(0.5, share_bounds(cut)[1]))):
             groupings[cut] = Grouping(labels, None)
     return groupings
@@ -190,6 +172,7 @@ def _scores(
         largest = np.bincount(groupings[count].labels, weights).max() / weights.sum()
         # Cubed, because gaps up to a half arise by chance.
         score = elbow + _EIGENGAP_WORTH * gaps[count] ** 3 - (largest > _USABLE_SHARE)
+        score += _USUAL_WORTH * (count == min(USUAL_SEGMENTS, counts[-1]))
         parts = {
             "score": score,
             "eigengap": gaps[count],

@@ -69,6 +69,10 @@ class TableSegmenter:
         """The fitted customers whose values are held."""
         return self.landmarks.rows
 
+    @property
+    def is_steered(self) -> bool:
+        return self.rules is not None
+
     def assign(self, values: Values) -> Labels:
         """The segment of each row of the feature matrix."""
         return self.segment_of_group[self.groups(self.known_columns(values))]

@@ -12,18 +12,14 @@ from kinfold.cluster.landmarks import Floats, Indices
 _BINS = 10
 _LEAST_EMPHASIS = 0.15
 _MOST_COLUMNS = 30
-_RISK_KNOTS = 41
 
 
 def risk_positions(risk: Floats) -> Floats:
-    """Risk on a scale where groups of least variance also rank customers best.
+    """Risk on the scale where its error is much the same throughout.
 
-    A group loses AUC in proportion to its share squared times its range of risk. Even steps of
-    ∫ (d share)^⅔ (d risk)^⅓ make the sum of those losses smallest.
+    A scale that stretches the lowest risks further has them split along the model's noise.
     """
-    knots = np.quantile(risk, np.linspace(0, 1, _RISK_KNOTS))
-    heights = np.concatenate([[0], np.cumsum(np.cbrt(np.diff(knots)))])
-    return np.asarray(np.interp(risk, knots, heights))
+    return np.asarray(np.arcsin(np.sqrt(risk.clip(0, 1))))
 
 
 def column_emphasis(

@@ -1,6 +1,5 @@
 """The customers of a shop's log. Their risk is back-tested on its own past."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -34,7 +33,7 @@ from kinfold.analysis.timelines.orders.scorer import (
     watched_habits,
 )
 from kinfold.analysis.timelines.orders.timelines import OrderTimelines, choose_horizon
-from kinfold.cluster.landmarks import Floats, Hashes, Labels
+from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels
 from kinfold.cluster.purtree.trees import name_keys
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
@@ -100,8 +99,9 @@ class Shoppers:
             )
         return replace(learnt, spend=spend[0], spend_quality=spend[1]) if spend else learnt
 
-    def steering(self, forecast: Callable[[], Forecast]) -> None:
-        return None
+    def steering(self, forecast: Forecast, rows: Indices) -> Floats | None:
+        model = forecast.model if forecast.has_signal else None
+        return model.predict(self.activity[rows]) if model else None
 
     def scorer(self, segmenter: Segmenter, forecast: Forecast) -> OrderScorer:
         return OrderScorer(

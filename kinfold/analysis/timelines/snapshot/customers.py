@@ -1,6 +1,5 @@
 """The customers of a snapshot. Their risk is learnt from its churn column, or from signals."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -24,7 +23,7 @@ from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
 from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer, snapshot_columns
-from kinfold.cluster.landmarks import Floats, Labels, hash_rows
+from kinfold.cluster.landmarks import Floats, Indices, Labels, hash_rows
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.customers import prepare_customers
@@ -86,8 +85,8 @@ class Snapshot:
         kind = RiskKind.NO_PERIOD if column else RiskKind.NONE
         return Forecast(kind, notices=obstacles or [_NO_EVIDENCE])
 
-    def steering(self, forecast: Callable[[], Forecast]) -> Floats | None:
-        return forecast().risk
+    def steering(self, forecast: Forecast, rows: Indices) -> Floats | None:
+        return None if forecast.risk is None else forecast.risk[rows]
 
     def scorer(self, segmenter: Segmenter, forecast: Forecast) -> SnapshotScorer:
         encoder = self.subjects.encoder

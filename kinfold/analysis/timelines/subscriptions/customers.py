@@ -1,6 +1,5 @@
 """The customers of a subscription business. Their risk is back-tested on the file's own past."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -28,7 +27,7 @@ from kinfold.analysis.timelines.subscriptions.scorer import (
     watched_traits,
 )
 from kinfold.analysis.timelines.subscriptions.timelines import SubscriptionTimelines
-from kinfold.cluster.landmarks import Floats, Hashes, Labels
+from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels
 from kinfold.notices import Notice
 from kinfold.tables.values.dates import day_number
 from kinfold.tables.values.flow import flow_start
@@ -80,9 +79,9 @@ class Subscribers:
         adjustments = outlook.learn_adjustments(modelled)
         return replace(learnt, risk=outlook.risks(modelled, adjustments), adjustments=adjustments)
 
-    def steering(self, forecast: Callable[[], Forecast]) -> Floats | None:
-        learnt = forecast()
-        return self._usual_risk(learnt.model) if learnt.model and learnt.has_signal else None
+    def steering(self, forecast: Forecast, rows: Indices) -> Floats | None:
+        model = forecast.model if forecast.has_signal else None
+        return self._usual_risk(model, rows) if model else None
 
     def scorer(self, segmenter: Segmenter, forecast: Forecast) -> SubscriptionScorer:
         outlook = self.outlook
@@ -137,15 +136,15 @@ class Subscribers:
         )
         return TraitCandidates(sample, conditions)
 
-    def _usual_risk(self, model: Predictor) -> Floats:
+    def _usual_risk(self, model: Predictor, rows: Indices) -> Floats:
         """Over the whole billing cycle: a segment should not hang on when a renewal falls."""
         outlook, column = self.outlook, self.timelines.layout.column
         if "days to renewal" not in column:
-            return model.predict(self.values)
-        cycle, horizon = Renewals.of(outlook.history, outlook.state).cycle, outlook.horizon
+            return model.predict(self.values[rows])
+        cycle, horizon = Renewals.of(outlook.history, outlook.state).cycle[rows], outlook.horizon
 
         def risk_with(days: Floats, renewals: Floats) -> Floats:
-            values = self.values.copy()
+            values = self.values[rows]
             for name, given in (("days to renewal", days), ("renewals in the horizon", renewals)):
                 if name in column:
                     values[:, column[name]] = given + 0 * values[:, column[name]]

@@ -1,0 +1,99 @@
+"""Purchase trees whose nodes carry shares of spend, as points in a few dimensions.
+
+A tree is the vector of √(ω × share) over its nodes, with ω the weight of the node's level. Half of
+the squared distance between two is then the weighted mean, over the levels, of the squared
+Hellinger distance. Only the directions in which customers differ most are kept: the rest is mostly
+the accident of single purchases, and makes every two customers seem equally far apart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from kinfold.cluster.kernel import in_slices
+from kinfold.cluster.landmarks import Floats, Hashes
+from kinfold.cluster.purtree.trees import PurchaseTrees, find_keys
+
+_DIRECTIONS = 12
+_SPARE_DIRECTIONS = 8
+_POWER_STEPS = 3
+_MOST_NODES = 4000
+_CHUNK = 20_000  # trees
+
+
+@dataclass(frozen=True)
+class ShareSpace:
+    """The principal directions of some customers' trees. It holds nothing of any one customer."""
+
+    level_weights: Floats
+    nodes: Hashes  # sorted; any other node counts towards the total spend only
+    loadings: NDArray[np.float32]  # (node, direction)
+    origin: Floats  # the mean customer
+    variances: Floats  # along each direction, the largest first
+
+    def points(self, forest: PurchaseTrees) -> Floats:
+        """Shape (trees, directions). An empty tree is at the origin."""
+        under, weights = _nodes_above(forest.paths, self.nodes, self.level_weights)
+        points = np.empty((len(forest), len(self.origin)))
+
+        def fill(start: int, stop: int) -> None:
+            for first in range(start, stop, _CHUNK):
+                rows = slice(first, min(first + _CHUNK, stop))
+                points[rows] = _roots(forest.spend(rows), under, weights) @ self.loadings
+
+        in_slices(fill, len(forest), at_least=_CHUNK)
+        return np.where(forest.sizes[:, None] > 0, points - self.origin, 0)
+
+    def first(self, count: int) -> "ShareSpace":
+        """With only so many directions."""
+        loadings = np.ascontiguousarray(self.loadings[:, :count])
+        return ShareSpace(
+            self.level_weights, self.nodes, loadings, self.origin[:count], self.variances[:count]
+        )
+
+
+def common_nodes(forest: PurchaseTrees) -> Hashes:
+    """The nodes with the most purchases below them, in order of key."""
+    keys, places = np.unique(forest.paths, return_inverse=True)
+    buyers = np.bincount(forest.leaves, minlength=len(forest.paths))
+    totals = np.bincount(places.ravel(), buyers.repeat(forest.height))
+    most = np.argsort(-totals, kind="stable")[: min(_MOST_NODES, np.count_nonzero(totals))]
+    return keys[np.sort(most)]
+
+
+def fit_share_space(forest: PurchaseTrees, nodes: Hashes, level_weights: Floats) -> ShareSpace:
+    """Principal components by subspace iteration, from a fixed start. No tree may be empty."""
+    roots = _roots(forest.spend(slice(None)), *_nodes_above(forest.paths, nodes, level_weights))
+    mean = roots.sum(axis=0) / len(forest)
+    width = min(_DIRECTIONS + _SPARE_DIRECTIONS, *roots.shape)
+    basis = np.random.default_rng(0).standard_normal((len(nodes), width), np.float32)
+    for _ in range(_POWER_STEPS):
+        customers = np.linalg.qr(roots @ basis - mean @ basis).Q
+        basis = roots.T @ customers - np.outer(mean, customers.sum(axis=0))
+    directions, lengths, _ = np.linalg.svd(basis, full_matrices=False)
+    origin, variances = mean.astype(np.float64) @ directions, lengths.astype(np.float64) ** 2
+    return ShareSpace(level_weights, nodes, directions, origin, variances / len(forest)).first(
+        _DIRECTIONS
+    )
+
+
+def _nodes_above(paths: Hashes, nodes: Hashes, level_weights: Floats) -> tuple[csr_array, Floats]:
+    """Shape (products, nodes): 1 where the product lies under the node; and each node's weight."""
+    places = find_keys(nodes, paths)
+    known = places < len(nodes)
+    starts = np.concatenate([[0], np.cumsum(known.sum(axis=1))])
+    weights = np.zeros(len(nodes) + 1)
+    weights[places] = level_weights
+    return csr_array(
+        (np.ones(starts[-1]), places[known], starts), (len(paths), len(nodes))
+    ), weights
+
+
+def _roots(spend: csr_array, under: csr_array, weights: Floats) -> csr_array:
+    """Shape (trees, nodes). Amounts are whole numbers, so the order of adding cannot matter."""
+    by_node = spend @ under
+    totals = np.repeat(spend.sum(axis=1), np.diff(by_node.indptr))
+    by_node.data = np.sqrt(weights[by_node.indices] * by_node.data / totals, dtype=np.float32)
+    return by_node
