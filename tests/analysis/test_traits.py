@@ -97,6 +97,7 @@ def test_an_earlier_name_is_kept_only_while_it_is_true():
         ("support_calls", (0, 1), (4, 9), ["No support calls", "4+ support calls"]),
         ("Total_Trans_Ct", (10, 41), (41, 90), ["Up to 40 transactions", "41+ transactions"]),
         ("tenuremonths", (1, 13), (13, 70), ["Tenure up to 12 months", "Tenure 13+ months"]),
+        ("90-day logins", (1, 300), (900, 999), ["Few logins in 90 days"]),
         ("age", (18, 31), (31, 80), ["Age up to 30", "Age 31+"]),
         ("avgmonthlygbdownload", (1, 300), (900, 999), ["Low average monthly GB download"]),
     ],
@@ -121,7 +122,9 @@ def test_dates_are_named_by_how_long_ago_they_were():
     [
         ("age", 0, "Age unknown"),
         ("balance", -1, "Balance unknown"),
-        ("balance", 999, "Balance unknown"),
+        ("days_idle", 999, "Days idle unknown"),
+        ("price", 999, "High price"),
+        ("spend_last_year", 0, "Zero spend last year"),
         ("balance", 0, "Zero balance"),
     ],
 )

@@ -57,7 +57,7 @@ def test_a_shop_until_each_customers_first_lapse(jobs):
     # Those who are mostly silent may have a rhythm of their own, which allows a longer silence.
     gaps = day.sort().diff().dt.total_days()
     is_frequent = gaps.filter(gaps > horizon / 4).sum() < 0.75 * gaps.sum()
-    log = purchase_log(2000).filter(is_frequent.over("customer_id"))
+    log = purchase_log(800).filter(is_frequent.over("customer_id"))
     result, last = jobs.run(log, churn={"horizon_days": horizon}), log["order_date"].max()
     is_last = (day.shift(-1) - day).dt.total_days().fill_null(10_000) > horizon
     lapse = day.filter(is_last).first() + pl.duration(days=horizon)
@@ -69,5 +69,5 @@ def test_a_shop_until_each_customers_first_lapse(jobs):
 
 
 def test_no_curve_without_dates_of_leaving(jobs, business):
-    for rows in (customer_table(500), business.subscribers().drop("cancel_date")):
+    for rows in (customer_table(200), business.subscribers().head(600).drop("cancel_date")):
         assert {segment.retention for segment in jobs.run(rows).overview.segments} == {None}

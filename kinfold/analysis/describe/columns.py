@@ -16,30 +16,11 @@ from kinfold.analysis.features import OTHER, Encoder, Feature, Values
 
 _MOST_COLUMNS = 40
 _PAIRED_LEVELS = 6
-_DAYS = (
-    7,
-    14,
-    30,
-    61,
-    91,
-    122,
-    183,
-    274,
-    365,
-    548,
-    730,
-    1095,
-    1461,
-    1826,
-    3652,
-    7305,
-    10957,
-    14610,
-    18262,
-    21915,
-)
+_MONTHS = (1, 2, 3, 4, 6, 9, 12, 18, 24, 36, 48, 60, 120, 240, 360, 480, 600, 720)
+_DAYS = (7, 14, *(round(months * 365.24 / 12) for months in _MONTHS))
 _COUNTS = (*range(7), 8, 10, 12, 15, 18, 20, 24, 30, 36, 40, 48, 50, 60, 70, 80, 90, 100)
-_NEVER_ZERO = re.compile(r"\b(age|year|birth|credit score|height|weight)\b")
+_NEVER_ZERO = re.compile(r"\b(age|birth|credit score|height|weight)\b")
+_NEVER_999 = re.compile(r"\b(age|p?days|months|years|recency)\b")
 _EXACT = re.compile(r"\b(age|count|quantity)\b")
 # Appeals: what customers have says more than what they lack, and a blank says least.
 _PAIR, _LACK, _ALL_BUT, _BLANK = 0.85, 0.95, 0.7, 0.4
@@ -121,11 +102,13 @@ def _dates(name: str, words: str, ages: Values, sample: Sample) -> list[Conditio
 
 
 def _is_placeholder(words: str, values: Values) -> Mask:
-    """Where a number stands for "unknown": an age of 0, or a lone -1 or 999 beyond the rest."""
+    """Where a number stands for "unknown": an age of 0, a lone -1, or 999 days."""
     is_code = np.isin(values, (-1, -9, -99, -999, -9999))
-    if not (rest := values[~is_code & ~np.isnan(values)]).size or rest.min() < 0 or rest.max() <= 1:
+    rest = values[~is_code & ~np.isnan(values)]
+    if not rest.size or rest.min() < 0 or (top := rest.max()) <= 10:
         return np.zeros(len(values), bool)
-    if (top := rest.max()) in (999, 9999, 99999) and rest[rest < top].max(initial=0) < top / 2:
+    is_apart = top in (999, 9999, 99999) and rest[rest < top].max(initial=0) < top / 2
+    if is_apart and _NEVER_999.search(words):
         is_code |= values == top
     if _NEVER_ZERO.search(words) and np.quantile(rest[rest > 0], 0.01) >= 10:
         is_code |= values == 0
@@ -139,22 +122,25 @@ def _numbers(name: str, words: str, values: Values, sample: Sample) -> list[Cond
     if len(distinct) <= 2:
         return [_stated(name, f"{words} {value:g}", values == value) for value in distinct]
 
-    (noun, unit), things = phrases.with_unit(words), phrases.things_counted(words)
+    noun, unit = phrases.with_unit(words)
+    things = None if unit else phrases.things_counted(words)
     scale = Scale(name, values, noun, unit)
     is_count = distinct[0] >= 0 and (distinct == distinct.round()).all()
-    if is_count and (unit or things or _EXACT.search(words) or distinct[-1] <= 10):
-        word = partial(phrases.range_phrase, noun, unit)
-        if things and not unit:
-            word = partial(phrases.count_phrase, things)
-        if np.nanquantile(values, 0.9) <= _COUNTS[-1]:
-            return bounded_conditions(
-                scale,
-                sample,
-                _COUNTS,
-                lambda low, high: word(low if low is None else low + 1, high),
-            )
+    is_exact = unit or things or _EXACT.search(words) or distinct[-1] <= 10
+    if is_count and is_exact and np.nanquantile(values, 0.9) <= _COUNTS[-1]:
 
-    conditions = sized_conditions(scale, sample, partial(phrases.size_phrase, words))
+        def word(above: int | None, most: int | None) -> str:
+            least = None if above is None else above + 1
+            if things:
+                return phrases.count_phrase(things, least, most)
+            return phrases.range_phrase(noun, unit, least, most)
+
+        return bounded_conditions(scale, sample, _COUNTS, word)
+
+    sized = partial(phrases.size_phrase, words)
+    if is_count and things:
+        sized = partial(phrases.quantity_phrase, things)
+    conditions = sized_conditions(scale, sample, sized)
     if distinct[0] != 0:
         return conditions
     zero = values == 0

@@ -8,10 +8,15 @@ from kinfold.analysis.describe.wording import counted, period, plain_words, shor
 _LENGTH = re.compile(r"(tenure|duration)$|^time (since|until) ")
 _UNIT = re.compile(r"(.*\b(?:tenure|age|length|duration|term)) (?:in )?(day|week|month|year)s")
 _PLURAL = re.compile(r"(?:number (?:of )?)?((?:\w+ )*?\w+[^\Wsui]s(?: \w+ed| (?:on|of|since) .+)?)")
-_MEASURES = re.compile(r"\b(charges|sales|fees|rates|values|points|earnings|savings)\b")
+_WINDOW = re.compile(r"(\d+)-day (.+)")
+_MEASURES = re.compile(r"\b(charge|sale|fee|rate|value|earning|saving|second|minute|hour)s\b")
 _PLAN = re.compile(r"\b(plan|tier|package)$")
 _CHANNEL = re.compile(r"(acquisition |signup |marketing |lead )?(channel|source)")
 _PAYMENT = re.compile(r"(preferred )?payment( method| type| mode)?")
+_QUANTITIES = {
+    "very low": "very few", "low": "few", "lower": "fewer", "medium": "a medium number of",
+    "higher": "more", "high": "many", "very high": "very many",
+}  # fmt: skip
 _EVENTS = {
     "activation": "activated", "close": "closed", "create": "created", "creation": "created",
     "date": "dated", "join": "joined", "registration": "registered", "sign up": "signed up",
@@ -89,8 +94,15 @@ def with_unit(words: str) -> tuple[str, str]:
 
 def things_counted(words: str) -> str | None:
     """Such as "support calls" or "features used", if the column counts things."""
+    if (recent := _WINDOW.fullmatch(words)) and (things := things_counted(recent[2])):
+        return f"{things} in {recent[1]} days"
     found = _PLURAL.fullmatch(re.sub(r"^(?:total )?(.*[^\Wsxyh]) count$", r"\1s", words))
     return found[1] if found and not _MEASURES.search(words) else None
+
+
+def quantity_phrase(things: str, size: str) -> str:
+    """Such as "few logins", for counts too large to name by their bounds."""
+    return f"{_QUANTITIES[size]} {things}"
 
 
 def count_phrase(things: str, least: int | None, most: int | None) -> str:
