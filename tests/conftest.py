@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import make_url
 
 from kinfold import samples
 from tests.installation import SETUPS, installation
@@ -23,7 +24,11 @@ def public_data():
 @pytest.fixture(scope="session", params=SETUPS)
 def service(request, tmp_path_factory):
     """A running installation that tests share. Each works as a tenant of its own."""
-    with installation(request.param, tmp_path_factory.mktemp(request.param)) as running:
+    # It may call nothing but the server on which the manual's examples have their database.
+    server = make_url(os.environ.get("KINFOLD_TEST_POSTGRES") or "postgresql://")
+    allowed = f"{server.host}:{server.port or 5432}" if server.host else ""
+    folder = tmp_path_factory.mktemp(request.param)
+    with installation(request.param, folder, allowed_hosts=allowed) as running:
         running.start()
         yield running
 

@@ -14,6 +14,7 @@ import pytest
 import typer.main
 
 from kinfold.cli.main import cli
+from tests.crm.databases import company_on
 from tests.docs.examples import PAGES, ROOT, blocks, script
 from tests.installation import PATIENCE, clean_environment
 
@@ -57,10 +58,19 @@ def run_examples(page, folder, api, settings):
 @embedded
 @each([page for page in PAGES if script(page, "bash") or script(page, "python")])
 def test_a_page_runs_from_top_to_bottom(page, service, api, tmp_path):
-    for tool in ("curl", "jq"):
+    for tool in ("curl", "jq", "psql"):
         if f"{tool} " in script(page, "bash") and not shutil.which(tool):
             pytest.skip(f"{tool} is not on PATH")
-    run_examples(page, tmp_path, api, {"KINFOLD_DATA_DIR": str(service.data_dir)})
+    settings = {"KINFOLD_DATA_DIR": str(service.data_dir)}
+    if page.name != "database.md":
+        run_examples(page, tmp_path, api, settings)
+        return
+    with company_on("POSTGRES") as company:
+        run_examples(page, tmp_path, api, settings | {"SHOP_DB": company.url})
+        assert [it["status"] for it in api.items("/v1/syncs")] == ["succeeded"] * 2
+        [(at_risk,)] = company.sql("SELECT count(*) FROM churn_results WHERE value_at_risk > 0")
+    assert at_risk > 200
+    assert len((tmp_path / "call-list.csv").read_text().splitlines()) == 1 + 200
 
 
 @embedded
