@@ -18,7 +18,13 @@ class Facts:
         self.conditions, self.sample, self._active = conditions, sample, active
         shape = len(conditions), len(sample.rows)
         self._holds = np.array([one.holds for one in conditions], bool).reshape(shape)
-        self._bits = [_packed(self._holds[:, part]) for part in sample.members]
+        # Customers are counted as bits, and each segment begins on a new word of 64.
+        members = np.bincount(sample.labels)
+        owners = np.repeat(np.arange(len(members)), -(-members // 64))
+        self._words = owners.searchsorted(np.arange(len(members) + 1))
+        self._summing = (owners == np.arange(len(members))[:, None]).astype(np.float32)
+        self._weights = np.array([sample.weights[part.start] for part in sample.members])
+        self._bits = np.ascontiguousarray(self._packed(self._holds).T)  # (word, condition)
         self._repeats: dict[int, Mask] = {}
         self.phrases = np.array([one.phrase for one in conditions], str)
         self.roles = np.array([one.role for one in conditions], str)
@@ -42,8 +48,8 @@ class Facts:
 
     def counts(self, among: Mask) -> Floats:
         """(segment, condition): how many customers meet it, of those that these stand for."""
-        weights, parts = self.sample.weights, enumerate(self.sample.members)
-        return np.array([self._count(at, among[part]) * weights[part.start] for at, part in parts])
+        ones = np.bitwise_count(self._bits & self._packed(among)[:, None])
+        return np.asarray(self._summing @ ones.astype(np.float32) * self._weights[:, None])
 
     def share(self, among: Mask) -> Floats:
         """Of each condition, among these customers; 0 if there are none."""
@@ -81,7 +87,11 @@ class Facts:
         return audiences
 
     def _count(self, label: int, among: Mask) -> NDArray[np.int64]:
-        return np.asarray(np.bitwise_count(self._bits[label] & _packed(among)).sum(1, np.int64))
+        own = self._bits[self._words[label] : self._words[label + 1]]
+        return np.asarray(np.bitwise_count(own & _as_words(among)[:, None]).sum(0, np.int64))
+
+    def _packed(self, flags: Mask) -> NDArray[np.uint64]:
+        return np.concatenate([_as_words(flags[..., part]) for part in self.sample.members], -1)
 
     def _repeating(self, at: int) -> Mask:
         """The conditions on the same topic, or on one that has a condition much like this one."""
@@ -104,7 +114,7 @@ def best(scores: Floats, allowed: Mask) -> list[int]:
     return [int(scores.argmax())] if scores.max(initial=0) > 0 else []
 
 
-def _packed(flags: Mask) -> NDArray[np.uint64]:
+def _as_words(flags: Mask) -> NDArray[np.uint64]:
     """The last axis as bits, in whole words."""
     octets = np.packbits(flags, axis=-1)
     words = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
