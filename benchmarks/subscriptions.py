@@ -117,7 +117,7 @@ def cases() -> Iterator[Case]:
         rebuild = from_panel(rows := read("panel"), ["plan", "mrr", "channel", "features_used"])
         yield Case("panel", rows, YEAR_END, horizon, truth("panel", horizon), rebuild)
     yield _mavenflix()
-    yield _saas()
+    yield saas()
     business = subscription_business(8000, seed=5)
     traits = ["plan", "billing_interval", "channel", "payment", "onboarded", "seats", "country"]
     periods = business.invoices().rename({"invoice_date": "begin", "period_end": "until"})
@@ -138,7 +138,7 @@ def _mavenflix() -> Case:
     return Case("mavenflix", rows, day, 90, _outcomes(later(day), day, 90), rebuild)
 
 
-def _saas() -> Case:
+def saas() -> Case:
     whole, day = pl.read_parquet(FOLDER / "saas_periods.parquet"), date(2026, 3, 31)
     rows = whole.filter(pl.col("start_date") <= day)
 

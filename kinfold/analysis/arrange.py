@@ -39,6 +39,8 @@ def arrange(inputs: Inputs, asked: Options, previous: Options | None = None) -> 
 def _evidence(table: Table) -> int:
     """How well it shows who leaves. Silence in a table of tickets or logins does not show it."""
     if table.profile.kind == "subscriptions":
+        if not table.profile.having("end", "period_end", "churn", "value", "amount", "unit_price"):
+            return 0  # rows of use, month by month
         return 4 if table.profile.having("date", "end") else 2
     return 3 if holds_orders(table) else int(bool(table.having("churn")))
 

@@ -1,7 +1,8 @@
 """A dated table's rows by customer, and their counts, recency and trend as of any day."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,22 +58,47 @@ class Activity:
             count,
             count if of_type is None or of_type is rows.count else of_type[order],
             numbers,
+        ).gauged_by(gauge)
+
+    def gauged_by(self, gauge: Gauge) -> "Activity":
+        """The same rows, less those that this gauge ignores."""
+        if not gauge.ignored:
+            return replace(self, gauge=gauge)
+        kept = ~np.isin(self.channel, [1 + gauge.types.index(it) for it in gauge.ignored])
+        by_row: tuple[NDArray[Any], ...] = (
+            self.day,
+            self.end,
+            self.channel,
+            self.count,
+            self.count_of_type,
+        )
+        day, end, channel, count, of_type = (it[kept] if len(it) else it for it in by_row)
+        starts = np.r_[0, np.cumsum(kept)][self.starts]
+        return Activity(
+            gauge, starts, day, end, channel, count, of_type, self.numbers[:, kept].copy()
         )
 
     @cached_property
     def last_days(self) -> Codes:
         """Of each owner, and then of nobody. `NO_DAY` for those without rows."""
+        return self._latest(self.day)
+
+    def last_days_of(self, kind: str) -> Codes:
+        is_of_type = self.channel == 1 + self.gauge.types.index(kind)
+        return self._latest(np.where(is_of_type, self.day, np.int32(NO_DAY)))
+
+    def _latest(self, by_row: Codes) -> Codes:
         has_rows = np.flatnonzero(np.diff(self.starts))
         days = np.full(len(self.starts), NO_DAY, np.int32)
         if len(has_rows):
-            days[has_rows] = np.maximum.reduceat(self.day, self.starts[has_rows])
+            days[has_rows] = np.maximum.reduceat(by_row, self.starts[has_rows])
         return days
 
     def measure(self, owners: Codes, days: Days) -> Values:
         """The gauge's `measures` for each owner on their day. A `BLANK` owner has no rows."""
         gauge = self.gauge
         days = gauge.latest_complete(days)
-        if gauge.is_anchored:
+        if gauge.look_back:
             own = self.last_days[owners]
             days = np.where(own == NO_DAY, days, own)
         days, values = (
@@ -80,7 +106,13 @@ class Activity:
             np.empty((len(owners), len(gauge.measures)), np.float32),
         )
         rows = self.starts, self.day, self.end, self.channel, self.count, self.count_of_type
-        layout = len(gauge.types), len(gauge.flows), *gauge.windows, gauge.first_day
+        layout = (
+            len(gauge.types),
+            len(gauge.flows),
+            *gauge.windows,
+            gauge.first_day,
+            gauge.look_back or _NEVER,
+        )
 
         def fill(start: int, stop: int) -> None:
             part = slice(start, stop)
@@ -120,12 +152,13 @@ def _measure(
     short: int,
     long: int,
     first_day: int,
+    look_back: int,
     owners: Codes,
     days: NDArray[np.int64],
     values: Values,
 ) -> None:
     channels, levels = 1 + types + flows, len(numbers) - flows
-    reach = short + _USUAL_MONTHS * 30
+    reach = min(short + _USUAL_MONTHS * 30, look_back)
     sums, level_ages = np.empty((channels, 4)), np.empty(levels)
     for at in range(len(owners)):
         out, now, owner = values[at], days[at], owners[at]
@@ -138,7 +171,12 @@ def _measure(
             ago = now - day[row]
             if ago < 0:
                 continue
+            if len(end):
+                running += end[row] == NO_DAY or end[row] > now
+                ran += ago >= long and (end[row] == NO_DAY or end[row] > now - long)
             age = max(age, ago)
+            if ago >= look_back:
+                continue
             _add(sums[0], count[row] if len(count) else 1.0, ago, short, long, reach)
             if len(channel) and channel[row]:
                 weight = count_of_type[row] if len(count) else 1.0
@@ -150,9 +188,6 @@ def _measure(
                 is_later = ago < level_ages[one] or (ago == level_ages[one] and level > out[place])
                 if np.isfinite(level) and is_later:
                     level_ages[one], out[place] = ago, level
-            if len(end):
-                running += end[row] == NO_DAY or end[row] > now
-                ran += ago >= long and (end[row] == NO_DAY or end[row] > now - long)
         covered, earlier = now - first_day + 1, min(age + 1, reach) - short
         for one in range(channels):
             recent, usual = sums[one, 0], sums[one, 2] * 30 / max(earlier, 1)

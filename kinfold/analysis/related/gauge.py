@@ -60,7 +60,8 @@ class Gauge:
     first_day: int
     last_day: int  # up to which the table is complete
     as_of: int
-    is_anchored: bool  # each customer is measured as of their own last row
+    look_back: int = 0  # days; if any, each customer is measured as of their own last row
+    ignored: tuple[str, ...] = ()  # the types whose rows do not count
 
     def known_on(self, days: Days) -> Days:
         """A row for a whole month or week is known only once that is over."""
@@ -83,10 +84,7 @@ class Gauge:
     def measures(self) -> tuple[Measure, ...]:
         """In the order of `Activity.measure`."""
         one = re.sub(r"(?<!s)s$", "", self.name)
-        kinds = [
-            " ".join(filter(None, [shortened(plain_words(it)), self.type_noun, self.name]))
-            for it in self.types
-        ]
+        kinds = list(map(self._subject, self.types))
         flows, levels = (
             [it if one in (it := plain_words(name)) else f"{one} {it}" for name in columns]
             for columns in (self.flows, self.levels)
@@ -104,12 +102,30 @@ class Gauge:
             found.append(Measure(change, running, f"{change}: {{}}", ""))
         return tuple(found)
 
+    @property
+    def pointless(self) -> list[str]:
+        """The measures of the ignored types, and those that need a longer `look_back`."""
+        subjects = set(map(self._subject, self.ignored))
+        longer = (f"{LONG}-day ",) if self.look_back < LONG else ()
+        return [
+            it.name
+            for it in self.measures
+            if it.subject in subjects
+            or it.name.startswith(longer)
+            or (it.is_trend and self.look_back < 2 * SHORT)
+        ]
+
+    def _subject(self, kind: str) -> str:
+        return " ".join(filter(None, [shortened(plain_words(kind)), self.type_noun, self.name]))
+
     def _of_flow(self, subject: str, is_summarised: bool) -> list[Measure]:
         title, is_all = sentence(subject), subject == self.name
         span, quiet = "the last {} days", f"No {subject} for {{}} days"
-        if self.is_anchored:
+        never = f"No {subject} so far"
+        if self.look_back:
             span = "the {} days up to their last activity"
             quiet = f"No {subject} in {span}"
+            never = f"No {subject} in {span.format(self.look_back)}"
 
         def total(days: int, is_summary: bool) -> Measure:
             words, blank = f"{title} in {span.format(days)}: {{}}", f"No record of {subject} then"
@@ -119,13 +135,13 @@ class Gauge:
         return [
             total(SHORT, is_all),
             total(LONG, is_all or is_summarised),
-            Measure(f"days without {subject}", subject, quiet, f"No {subject} so far"),
+            Measure(f"days without {subject}", subject, quiet, never),
             Measure(f"{subject} as % of usual", subject, *trend, is_all, is_trend=True),
         ]
 
 
 def fit_gauge(
-    rows: DatedRows, link: Link, as_of: int, settled: int, is_anchored: bool, known: Gauge | None
+    rows: DatedRows, link: Link, as_of: int, settled: int, known: Gauge | None
 ) -> Gauge | None:
     """From the rows up to `settled`, so that later ones decide nothing. None if there are none.
 
@@ -150,7 +166,6 @@ def fit_gauge(
         first_day=flow_start(rows.day[early]),
         last_day=as_of,
         as_of=as_of,
-        is_anchored=is_anchored,
     )
     days = gauge.known_on(rows.day[rows.day != NO_DAY])
     return replace(gauge, last_day=complete_until(days, as_of))

@@ -30,7 +30,6 @@ class Timing:
 
     as_of: int | None = None  # None where the main table has no day of its own
     settled: int | None = None  # the tested cut-off: no later row has a say in what is measured
-    is_anchored: bool = False  # the main table says who has left, but not when
 
 
 def read_related(
@@ -99,7 +98,7 @@ def _measure(
         notices.append(notice_lines("no_date", detail, table.lines().filter(undated)))
     as_of = day_number(date.today()) + 1 if timing.as_of is None else timing.as_of
     settled = as_of if timing.settled is None else timing.settled
-    gauge = fit_gauge(rows, link, as_of, settled, timing.is_anchored, known)
+    gauge = fit_gauge(rows, link, as_of, settled, known)
     if gauge is None or (timing.settled is not None and gauge.first_day > settled - SHORT):
         detail = (
             f"The {link.name} are not used, because they begin too late to learn from: send them "

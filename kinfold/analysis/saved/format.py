@@ -200,9 +200,9 @@ _ADJUSTMENTS = Struct(
 _GAUGE = Struct(
     "Gauge",
     Gauge,
-    dict.fromkeys(("types", "flows", "levels"), TEXTS)
+    dict.fromkeys(("types", "flows", "levels", "ignored"), TEXTS)
     | dict.fromkeys(("name", "type_noun", "has_ends", "months", "weekday"), PLAIN)
-    | dict.fromkeys(("first_day", "last_day", "as_of", "is_anchored"), PLAIN),
+    | dict.fromkeys(("first_day", "last_day", "as_of", "look_back"), PLAIN),
 )
 _SOURCES = Tuple(
     Struct(

@@ -116,7 +116,8 @@ def _kind(table: Table, key: Key, date: Column | None, is_dated: bool) -> Relate
         return "orders"
     rows = table.profile.rows - table.column(key.own).missing
     is_of_customers = rows < _REPEATS * key.own_ids and not is_dated
-    if table.profile.kind == "subscriptions":
+    # Invoices and monthly rows that do not say when they end are things that happened.
+    if table.having("period_end") or (table.having("start") and not table.having("date")):
         return "attributes" if is_of_customers and key.coverage >= 0.9 else "subscriptions"
     is_signup = names.says(date.name, names.START[:2])
     return "attributes" if is_of_customers and (is_signup or key.coverage >= 0.5) else "events"

@@ -12,15 +12,13 @@ from scipy.stats import rankdata
 
 from kinfold.analysis.features import Feature, Values
 from kinfold.analysis.forecast.backtest import tested_customers
-from kinfold.analysis.forecast.contract import LEAST_PER_CLASS
-from kinfold.analysis.forecast.leaks import column_rules
-from kinfold.analysis.forecast.written_later import LATER_WORDS, aspects
+from kinfold.analysis.forecast.written_later import LATER_WORDS, Lives, aspects, written_later
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.extras import Extras
 from kinfold.analysis.related.leaks import without_tables_of_stayers
 from kinfold.analysis.related.read import Timing, read_related
 from kinfold.analysis.timelines.contract import Vocabulary
-from kinfold.analysis.timelines.orders.history import COLUMN, MEASURES, OrderHistory, is_active
+from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, is_active
 from kinfold.cluster.landmarks import Floats
 from kinfold.cluster.purtree.trees import name_keys
 from kinfold.notices import Notice
@@ -60,9 +58,11 @@ def extras_of(
     day = day_number(as_of)
     related = read_related(inputs, options, ids, Timing(day, last_day - horizon), known.sources)
     left_on = np.where(is_active(today), np.inf, day - today[:, COLUMN["recency"]])
-    extras = Extras.of(without_tables_of_stayers(related.without(MEASURES), left_on))
+    extras = Extras.of(without_tables_of_stayers(related, left_on))
     found = (
-        _written_later(extras, ids, history, today, day, horizon) if extras.encoder.features else []
+        _not_known_before(extras, ids, history, today, day, horizon)
+        if extras.encoder.features
+        else []
     )
     if later := [name for name in found if name not in options.columns.include]:
         detail = (
@@ -75,7 +75,7 @@ def extras_of(
     return extras, extras.related.echoed_in(options.excluding(later))
 
 
-def _written_later(
+def _not_known_before(
     extras: Extras, ids: pl.Series, history: OrderHistory, today: Values, day: int, horizon: int
 ) -> list[str]:
     features, rows = extras.encoder.features, tested_customers(name_keys(id_keys(ids)))[:_SCREENED]
@@ -83,10 +83,9 @@ def _written_later(
     had_bought = ~np.isnan(then[:, COLUMN["recency"]])
     rows, then = rows[had_bought], then[had_bought]
     values, now = extras.attributes[rows], today[rows]
-    lapsed, telling = np.where(is_active(now), 0.0, 1.0), set()
-    if LEAST_PER_CLASS <= lapsed.sum() <= len(rows) - LEAST_PER_CLASS:
-        rules = column_rules(features, values, lapsed)
-        telling = {it.feature.name for it in rules if it.gives_away("churn")}
+    age, lapsed = now[:, COLUMN["age"]].astype(np.float64), np.where(is_active(now), 0.0, 1.0)
+    lives = Lives(age, age - lapsed * now[:, COLUMN["recency"]], lapsed, np.ones(len(age)))
+    telling = written_later(features, values, lives)
     tallies = [(_bins(now[:, COLUMN[it]]), _bins(then[:, COLUMN[it]])) for it in _TALLIES]
     return [
         feature.name

@@ -15,10 +15,10 @@ from kinfold.analysis.forecast.labels import learn_from_labels, screen_columns, 
 from kinfold.analysis.forecast.leaks import ColumnRule
 from kinfold.analysis.forecast.signals import rank_by_signals, unused_signals
 from kinfold.analysis.options import Options
-from kinfold.analysis.related.leaks import unseen_leavers, without_tables_of_stayers
 from kinfold.analysis.related.read import Timing, read_related
 from kinfold.analysis.related.related import Related
 from kinfold.analysis.related.sources import related_conditions
+from kinfold.analysis.related.undated import without_hindsight
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
@@ -155,15 +155,10 @@ def read_snapshot(inputs: Inputs, options: Options, known: Vocabulary) -> Custom
 def _related_to(
     inputs: Inputs, options: Options, ids: pl.Series, left: Floats, known: Vocabulary
 ) -> tuple[Related, Floats]:
-    """The related tables, and the outcomes that may be learnt with them.
-
-    Events stop when a customer leaves, and a churn column does not say when that was. So everyone
-    is measured as of their own last event, and silence since then counts for nothing.
-    """
+    """The related tables, and the outcomes that may be learnt with them."""
     as_of = day_number(options.churn.as_of) if options.churn.as_of else None
-    timing = Timing(as_of, is_anchored=options.columns.churn is not None)
-    related = read_related(inputs, options, ids, timing, known.sources)
-    if not timing.is_anchored:  # no risk says which of the many measures matter to the segments
+    related = read_related(inputs, options, ids, Timing(as_of), known.sources)
+    if options.columns.churn is None:  # no risk says which of the many measures matter
         return related.without([n for n, it in related.measures.items() if not it.is_summary]), left
-    related = without_tables_of_stayers(related, np.where(left == 1, np.nan, np.inf))
-    return related, np.where(unseen_leavers(related, left, ids), np.nan, left)
+    related, unseen = without_hindsight(related, left, ids, may_lose=1)
+    return related, np.where(unseen, np.nan, left)

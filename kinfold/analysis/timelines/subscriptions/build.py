@@ -8,9 +8,10 @@ import polars as pl
 from kinfold.analysis.features import Encoder, Feature, fit_encoder
 from kinfold.analysis.forecast.signals import unused_signals
 from kinfold.analysis.options import Options
-from kinfold.analysis.related.leaks import without_tables_begun_late, without_tables_of_stayers
+from kinfold.analysis.related.leaks import without_tables_of_stayers
 from kinfold.analysis.related.read import Timing, read_related
 from kinfold.analysis.related.related import Related
+from kinfold.analysis.related.undated import without_hindsight
 from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.subscriptions import traits as screening
@@ -111,20 +112,16 @@ def _related_to(
     outlook: Outlook,
     known: Vocabulary,
 ) -> Related:
-    """Where a status has no date, each customer is measured as of their own last row."""
-    ids, is_undated = book.rows.ids, book.billing.form == "status"
-    settled = None if is_undated else window.complete_by(window.last_day, outlook.horizon)
-    timing = Timing(book.as_of, settled, is_anchored=is_undated)
+    ids, is_dated = book.rows.ids, book.billing.form != "status"
+    settled = window.complete_by(window.last_day, outlook.horizon) if is_dated else None
+    timing = Timing(book.as_of, settled)
     related = read_related(inputs, options, ids, timing, known.sources).without(MEASURES)
     if not related.tables:
         return related
-    ended = np.where(outlook.state.has_paid & (not is_undated), outlook.state.paid_until, np.nan)
-    related = without_tables_of_stayers(related, np.where(outlook.has_left, ended, np.inf))
-    return (
-        without_tables_begun_late(related, outlook.has_left.astype(np.float64), ids)
-        if is_undated
-        else related
-    )
+    if not is_dated:  # every leaver counts towards the rate, so none can be set aside
+        return without_hindsight(related, outlook.has_left.astype(np.float64), ids, may_lose=0.1)[0]
+    ended = np.where(outlook.state.has_paid, outlook.state.paid_until, np.nan)
+    return without_tables_of_stayers(related, np.where(outlook.has_left, ended, np.inf))
 
 
 def _layout(
