@@ -15,6 +15,7 @@ from kinfold.integrations.connector import Connector, InvalidConnection, Rejecti
 from kinfold.integrations.outbound import Answer, Outbound
 from kinfold.integrations.retries import TryLater
 from kinfold.integrations.views import Credentials, Target
+from kinfold.tables.values.ids import EMAIL
 
 # Salesforce runs the org's triggers before it answers.
 _CALL_SECONDS = 120
@@ -34,7 +35,8 @@ def match(
     found: dict[str, str | Rejection] = {}
     for customer in customers:
         if candidates := alike.get(customer.lower()):
-            same = [id for value, id in candidates if ignore_case or value == customer]
+            any_case = ignore_case or re.fullmatch(EMAIL, customer)
+            same = [id for value, id in candidates if any_case or value == customer]
             unclear = "Several records have this id, or one has it in another letter case."
             found[customer] = same[0] if len(same) == 1 else Rejection("ambiguous_match", unclear)
     return found

@@ -14,11 +14,12 @@ from kinfold.service.datasets.customer_keys import CustomerKeys
 from kinfold.service.jobs import scheduling
 from kinfold.service.jobs import service as jobs
 from kinfold.service.jobs.models import load_model, stage_model
-from kinfold.store import synced
-from kinfold.store.models import Assignment, Dataset, Job
+from kinfold.store import assignments, synced
+from kinfold.store.models import Dataset, Job
 from kinfold.store.outgoing import Sync
 from kinfold.store.scope import Addressed, Scope
 from kinfold.tables.erasing import without_customer
+from kinfold.tables.values.ids import possible_keys
 from kinfold.views import Erased
 
 
@@ -27,7 +28,7 @@ def erase(tenant: Tenant, customer_id: str) -> Erased:
 
     Safe to repeat: a call that failed halfway is finished by the next.
     """
-    erased = Erased()
+    erased, spellings = Erased(), [customer_id, *possible_keys(customer_id)]
     with tenant.writing() as scope:
         _restart(scope, scope.all(Job, Job.source.is_not(None), Job.status == "running"))
     keys = CustomerKeys(tenant, customer_id)
@@ -39,10 +40,15 @@ def erase(tenant: Tenant, customer_id: str) -> Erased:
         # Without an id column, customer "7" is only the seventh row of some file.
         if job.options["columns"]["customer_id"] is not None:
             erased.models += _from_model(tenant, job.id, customer_id)
-            erased.assignments += _from_results(tenant, job, customer_id)
+            with tenant.writing() as scope:
+                written = assignments.delete_customer(scope, job, customer_id)
+                # In the same commit, since a second call would no longer know these spellings.
+                synced.forget_customer(scope, written)
+            erased.assignments += len(written)
+            spellings += written
     with tenant.writing() as scope:
-        synced.forget_customer(scope, customer_id)
-        _from_errors(scope, customer_id)
+        synced.forget_customer(scope, spellings)
+        _from_errors(scope, spellings)
     storage.purge(tenant.backend)
     tenant.backend.queue.wake(ANALYSIS)
     return erased
@@ -113,14 +119,8 @@ def _from_model(tenant: Tenant, job_id: str, customer_id: str) -> bool:
             storage.discard(scope.session, blob)
 
 
-def _from_results(tenant: Tenant, job: Job, customer_id: str) -> int:
-    with tenant.writing() as scope:
-        theirs = Assignment.job_pk == job.pk, Assignment.customer_id == customer_id
-        return scope.delete(Assignment, *theirs)
-
-
-def _from_errors(scope: Scope, customer_id: str) -> None:
-    named = re.compile(rf"(?<!\w){re.escape(customer_id)}(?!\w)")
+def _from_errors(scope: Scope, spellings: list[str]) -> None:
+    named = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, spellings))})(?!\w)")
     for model in (Job, Sync):
         for work in scope.all(model, model.error.is_not(None)):
             if work.error and named.search(work.error["detail"]):

@@ -11,9 +11,12 @@ from kinfold.analysis.assignments import STORED
 from kinfold.analysis.carried import CARRIED
 from kinfold.store.models import Assignment
 
-_DTYPES = {"position": pl.Int64(), CARRIED: pl.List(pl.String)} | {
-    field.name: field.dtype for field in STORED
-}
+_DTYPES = {
+    "position": pl.Int64(),
+    "key": pl.String(),
+    "written_id": pl.String(),
+    CARRIED: pl.List(pl.String),
+} | {field.name: field.dtype for field in STORED}
 _BETWEEN_ITEMS = "\x1f"
 _ROWS_AT_ONCE = 50_000
 _SQLITE_VARIABLES = 999  # that every build allows in one statement

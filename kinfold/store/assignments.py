@@ -16,6 +16,7 @@ from kinfold.store.assignment_rows import insert, to_frame
 from kinfold.store.models import Assignment, Job, Ordering
 from kinfold.store.orderings import Positions
 from kinfold.store.scope import Scope
+from kinfold.tables.values.ids import id_keys, possible_keys
 
 BATCH_ROWS = 50_000
 DECLARED = ("position", *(field.name for field in STORED))
@@ -25,6 +26,9 @@ Names = tuple[str, ...]
 
 def write(scope: Scope, job_pk: int, assignments: pl.DataFrame) -> None:
     rows = assignments.with_row_index("position")
+    ids = rows["customer_id"]
+    if (keys := id_keys(ids)) is not ids:
+        rows = rows.with_columns(customer_id=keys, written_id=pl.when(keys != ids).then(ids))
     insert(scope.session.connection(), rows, job_pk=job_pk, tenant_pk=scope.tenant_pk)
     orderings.write(scope, job_pk, rows)
 
@@ -44,7 +48,7 @@ def delete(scope: Scope, job: Job) -> None:
 
 def _query(scope: Scope, job: Job, names: Names, *conditions: Condition) -> Select[Any]:
     rows = scope.select(Assignment, Assignment.job_pk == job.pk, *conditions)
-    return rows.with_only_columns(*(getattr(Assignment, name) for name in names))
+    return rows.with_only_columns(*(getattr(Assignment, name).label(name) for name in names))
 
 
 def _run(scope: Scope, query: Select[Any]) -> pl.DataFrame:
@@ -65,7 +69,12 @@ def _spans(job: Job) -> Iterator[Condition]:
 
 
 def read(
-    scope: Scope, job: Job, *conditions: Condition, after: int = -1, most: int
+    scope: Scope,
+    job: Job,
+    *conditions: Condition,
+    after: int = -1,
+    most: int,
+    names: Names = DECLARED,
 ) -> pl.DataFrame:
     """The next `most` assignments past position `after`, in the order of the customer's file.
 
@@ -77,16 +86,33 @@ def read(
     while most and after + 1 < (job.customers or 0):
         end = min(after + window, job.customers or 0)
         within = Assignment.position.between(after + 1, end)
-        found.append(_fetch(scope, job, within, *conditions, most=most))
+        found.append(_fetch(scope, job, within, *conditions, most=most, names=names))
         after, window, most = end, 4 * window, most - found[-1].height
-    return pl.concat(found or [to_frame([], DECLARED)])
+    return pl.concat(found or [to_frame([], names)])
 
 
 def read_customer(
     scope: Scope, job: Job, customer_id: str, *conditions: Condition, names: Names = DECLARED
 ) -> pl.DataFrame:
-    theirs = Assignment.customer_id == customer_id
+    theirs = Assignment.key == _key_in(scope, job, customer_id)
     return _fetch(scope, job, theirs, *conditions, names=names, most=1)
+
+
+def delete_customer(scope: Scope, job: Job, customer_id: str) -> list[str]:
+    """Gives the ids of the rows. Revision 0005 numbered the keys that an earlier job held twice."""
+    key = _key_in(scope, job, customer_id)
+    ids: list[str] = []
+    numbered = (Assignment.key >= f"{key}\x1f0") & (Assignment.key < f"{key}\x1f:")
+    for theirs in (Assignment.key == key, numbered):
+        ids += _run(scope, _query(scope, job, ("customer_id",), theirs)).to_series().to_list()
+        scope.delete(Assignment, Assignment.job_pk == job.pk, theirs)
+    return ids
+
+
+def _key_in(scope: Scope, job: Job, customer_id: str) -> str:
+    *firsts, last = possible_keys(customer_id)
+    held = (it for it in firsts if len(_fetch(scope, job, Assignment.key == it, most=1)))
+    return next(held, last)
 
 
 def batches(scope: Scope, job: Job, *conditions: Condition) -> Iterator[pl.DataFrame]:

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 import polars as pl
-from sqlalchemy import Double, ForeignKey, Index, Integer, Text, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import Double, ForeignKey, Index, Integer, Text, UniqueConstraint, func
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from kinfold.analysis.assignments import STORED
 from kinfold.store.base import Base, Document, Owned, Resource, Work
@@ -116,7 +116,12 @@ class Assignment(Owned):
     job_pk: Mapped[int] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
     tenant_pk: Mapped[int] = mapped_column()
-    customer_id: Mapped[str] = mapped_column(Text().with_variant(Text(collation="C"), "postgresql"))
+    # Customers are matched by the id as `id_keys` gives it, and shown under the one written.
+    key: Mapped[str] = mapped_column(
+        "customer_id", Text().with_variant(Text(collation="C"), "postgresql")
+    )
+    written_id: Mapped[str | None] = mapped_column(Text)
+    customer_id: Mapped[str] = column_property(func.coalesce(written_id, key))
     carried: Mapped[str | None]  # in this row, so that it goes when the customer or the job does
     if TYPE_CHECKING:  # those of the declared fields that queries name
         segment: Mapped[str]

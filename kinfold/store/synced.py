@@ -62,7 +62,7 @@ def forget_job(scope: Scope, job_pk: int) -> None:
         scope.delete(SyncedRecord, written, SyncedRecord.connection_pk == pk)
 
 
-def forget_customer(scope: Scope, customer_id: str) -> None:
+def forget_customer(scope: Scope, spellings: Collection[str]) -> None:
     """After their assignments have gone, which stops a running sync from noting them again."""
-    scope.delete(SyncedRecord, SyncedRecord.customer_id == customer_id)
-    scope.delete(SyncFailure, SyncFailure.customer_id == customer_id)
+    scope.delete(SyncedRecord, SyncedRecord.customer_id.in_(spellings))
+    scope.delete(SyncFailure, SyncFailure.customer_id.in_(spellings))

@@ -1,11 +1,13 @@
 import polars as pl
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import event
 
 from kinfold.errors import Misconfigured
 from kinfold.store import assignments, schema
+from kinfold.store.assignment_rows import insert
 from kinfold.store.models import Base, Job
 from kinfold.store.scope import Scope
 from tests.installation import SETUPS, installation
@@ -33,6 +35,22 @@ def test_a_later_versions_database_is_left_alone(db):
         session.connection().exec_driver_sql(f"UPDATE {schema.VERSION_TABLE} SET version_num = 'x'")
     with pytest.raises(Misconfigured, match="Upgrade kinfold"):
         schema.migrate(db)
+
+
+def test_earlier_results_are_found_and_erased_under_any_spelling(db):
+    ids = ["Ann@example.com", "ann@example.com", "ANN@example.com", "Bo@example.com", "7.0"]
+    with db.writing() as session:
+        command.upgrade(schema.alembic_config(session.connection()), "0004")
+        rows = pl.DataFrame({"customer_id": ids}).with_row_index("position")
+        rows = rows.with_columns(segment=pl.lit("s1"), status=pl.lit("active"))
+        insert(session.connection(), rows, job_pk=1, tenant_pk=1)
+    schema.migrate(db)
+    with db.writing() as session:
+        scope, job = Scope(session, 1), Job(pk=1, customers=len(ids))
+        assert assignments.read(scope, job, most=9)["customer_id"].to_list() == ids
+        assert assignments.read_customer(scope, job, "7")["customer_id"].item() == "7.0"
+        assert set(assignments.delete_customer(scope, job, "aNN@example.com")) == set(ids[:3])
+        assert assignments.read(scope, job, most=9)["customer_id"].to_list() == ids[3:]
 
 
 def test_one_customer_is_found_through_the_index_of_ids(db):

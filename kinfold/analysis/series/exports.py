@@ -21,13 +21,14 @@ from kinfold.cluster.landmarks import Hashes
 from kinfold.cluster.purtree.trees import name_keys
 from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
+from kinfold.tables.prepare.identity import row_ids
 from kinfold.tables.prepare.matched import OtherTable
 from kinfold.tables.roles import names
 from kinfold.tables.table import Table
 from kinfold.tables.values.billing import shown_cycles, unit_of
-from kinfold.tables.values.cells import text
 from kinfold.tables.values.dates import day_number, to_date
 from kinfold.tables.values.flow import flow_end
+from kinfold.tables.values.ids import id_keys
 from kinfold.tables.values.typed import load
 
 MOST_EXPORTS = 13
@@ -51,7 +52,7 @@ class _Upload:
 
     @cached_property
     def hashes(self) -> Hashes:
-        return name_keys(self.ids)
+        return name_keys(id_keys(self.ids))
 
     def latest(self, name: str) -> int | None:
         days = self.features[name].drop_nulls().cast(pl.Int32).to_numpy()
@@ -68,7 +69,7 @@ def with_earlier_exports(
     # The same customers are followed through all the exports, chosen by their ids.
     most = np.uint64(min(_FOLLOWED / len(customers.ids), 0.999999) * 2**64)
     most = most if len(customers.ids) > _FOLLOWED else np.uint64(2**64 - 1)
-    rows = name_keys(customers.ids) <= most
+    rows = name_keys(id_keys(customers.ids)) <= most
     features = customers.rows.features.filter(rows)
     today = _Upload(options.churn.as_of, made_on, customers.ids.filter(rows), features)
     earlier = list(islice(_earlier_uploads(runs, table, features.schema, most), MOST_EXPORTS))
@@ -104,8 +105,8 @@ def _earlier_uploads(
             return
         if (table := run.read_table()) is None or run.options.columns.customer_id is None:
             continue
-        ids, source = text(table.cells(run.options.columns.customer_id)), OtherTable(table, fitted)
-        rows = ids.is_not_null().to_numpy() & (name_keys(ids.fill_null("")) <= most)
+        ids, source = row_ids(table, run.options.columns), OtherTable(table, fitted)
+        rows = ids.is_not_null().to_numpy() & (name_keys(id_keys(ids).fill_null("")) <= most)
         columns = {}
         for name, dtype in schema.items():
             try:

@@ -71,9 +71,7 @@ def select(scope: Scope, job_id: str, wanted: Movement) -> Movers:
     routes = [(flow.from_segment, flow.to_segment) for flow in flows]
     if wanted.change == "left":
         current = aliased(Assignment)
-        stayed = exists().where(
-            current.job_pk == job.pk, current.customer_id == Assignment.customer_id
-        )
+        stayed = exists().where(current.job_pk == job.pk, current.key == Assignment.key)
         sources = Assignment.segment.in_([source for source, _ in routes])
         return Movers(table, flows, scope.get(Job, table.previous_job_id), [sources, ~stayed])
     taken = (

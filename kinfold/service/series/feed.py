@@ -69,7 +69,7 @@ def _names(job: Job) -> int:
 def _position_in(job: Job) -> ScalarSelect[int]:
     """The same customer's position in `job`, or null. The index of ids alone answers this."""
     other = aliased(Assignment)
-    same = other.job_pk == job.pk, other.customer_id == Assignment.customer_id
+    same = other.job_pk == job.pk, other.key == Assignment.key
     return select(other.position).where(*same).limit(1).correlate(Assignment).scalar_subquery()
 
 

@@ -53,6 +53,7 @@ class Step:
     """Consecutive customers, of whom at most one batch need sending. Saved as a whole."""
 
     positions: dict[str, int] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)  # under which what was sent is noted
     changes: dict[str, Change] = field(default_factory=dict)
     unchanged: list[str] = field(default_factory=list)
     superseded: list[str] = field(default_factory=list)
@@ -79,18 +80,21 @@ class SyncLedger:
         with self.tenant.reading() as scope:
             job = scope.get(Job, sync.job_id)
             overview = segments.overview_of(job)
-            rows = stored.read(scope, job, after=position, most=_WINDOW_ROWS)
-            known = synced.read(scope, sync, rows["customer_id"].to_list())
+            rows = stored.read(
+                scope, job, after=position, most=_WINDOW_ROWS, names=(*stored.DECLARED, "key")
+            )
+            keys = dict(rows.select("customer_id", "key").iter_rows())
+            known = synced.read(scope, sync, keys.values())
         # Anyone not on record may have been written by a job that has since been deleted.
         unknown = synced.Held(sync.connection.deleted_job_pk, None)
         steps: list[Step] = []
-        for row in assignments.views(rows, overview):
+        for row in assignments.views(rows.drop("key"), overview):
             if not steps or len(steps[-1].changes) == batch_size:
                 steps.append(Step())
             step, customer = steps[-1], row["customer_id"]
-            step.positions[customer] = row["position"]
+            step.positions[customer], step.keys[customer] = row["position"], keys[customer]
             change = _change({name: row[value] for value, name in fields.items()})
-            held = known.get(customer, unknown)
+            held = known.get(keys[customer], unknown)
             if held.digest == change.digest and not sync.resend:
                 step.unchanged.append(customer)
             elif held.job_pk > sync.job_pk and not sync.overwrite_newer:
@@ -116,14 +120,14 @@ class SyncLedger:
         """Those who may be written. Until `save`, nobody knows what the CRM holds for them."""
         with self._holding() as (scope, sync):
             customers = customers & self._not_erased(scope, step)
-            synced.write(scope, sync, dict.fromkeys(customers))
+            synced.write(scope, sync, {step.keys[id]: None for id in customers})
         return customers
 
     def save(self, step: Step, rejected: Mapping[str, Rejection]) -> None:
         with self._holding() as (scope, sync):
             present = self._not_erased(scope, step) if step.changes or step.superseded else set()
             written = {
-                id: change.digest
+                step.keys[id]: change.digest
                 for id, change in step.changes.items()
                 if id in present and id not in rejected
             }
@@ -140,7 +144,7 @@ class SyncLedger:
                 scope.session.connection().execute(insert(SyncFailure), failures)
             if not sync.dry_run:
                 synced.write(scope, sync, written)
-                synced.confirm(scope, sync, step.unchanged)
+                synced.confirm(scope, sync, [step.keys[id] for id in step.unchanged])
             sync.succeeded += len(written)
             sync.failed += len(failures)
             sync.unchanged += len(step.unchanged)

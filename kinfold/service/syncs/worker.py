@@ -89,6 +89,10 @@ async def _take_turn(connector: Crm, ledger: SyncLedger) -> None:
 async def _send(connector: Crm, ledger: SyncLedger, step: Step) -> dict[str, Rejection]:
     """Updates go by record id, which can never create a record."""
     found = await connector.find(list(step.changes))
+    if others := {
+        key: id for id in step.changes if id not in found and (key := step.keys[id]) != id
+    }:
+        found |= {others[key]: it for key, it in (await connector.find(list(others))).items()}
     claims = Counter(found.values())
     rejected, record_ids = {}, {}
     for customer in step.changes:
@@ -109,6 +113,7 @@ async def _send(connector: Crm, ledger: SyncLedger, step: Step) -> dict[str, Rej
     if owners := {record_ids[id]: id for id in values if id in record_ids}:
         failures = await connector.update({record: values[id] for record, id in owners.items()})
         rejected |= {owners[record]: rejection for record, rejection in failures.items()}
-    if new := {id: it for id, it in values.items() if id not in record_ids}:
-        rejected |= await connector.create(new)
+    if new := {step.keys[id]: id for id in values if id not in record_ids}:
+        failures = await connector.create({key: values[id] for key, id in new.items()})
+        rejected |= {new[key]: rejection for key, rejection in failures.items()}
     return rejected
