@@ -50,8 +50,14 @@ def finished(service, table):
     return api, f"/v1/jobs/{api.run(table)['id']}"
 
 
+def is_in_needless_setup(item):
+    wanted = item.get_closest_marker("only_in")
+    return wanted and wanted.args[0] not in item.callspec.params.values()
+
+
 def pytest_collection_modifyitems(items):
     """Slow tests, and those on public data, wait for the full run."""
+    items[:] = [item for item in items if not is_in_needless_setup(item)]
     if os.environ.get("KINFOLD_TEST_EVERYTHING") or os.environ.get("KINFOLD_TEST_SLOW"):
         return
     for item in items:

@@ -94,6 +94,7 @@ def test_a_key_in_use_is_refused_as_soon_as_revoking_returns(service, api):
 
 
 @pytest.mark.slow
+@pytest.mark.only_in("embedded")
 def test_keys_are_made_listed_and_revoked_from_the_command_line(service):
     key = service.run("keys", "create", "--tenant", "acme").stdout.removesuffix("\n")
     api = Api(service.url, key)

@@ -32,6 +32,7 @@ TAKE_ADDRESSES = ("create_webhook", "create_connection", "change_connection")
 
 
 @pytest.mark.slow
+@pytest.mark.only_in("production")  # PostgreSQL refuses more values than SQLite does
 def test_schemathesis(service, api, table, tmp_path):
     pytest.importorskip("schemathesis")
     dataset = api.upload(table)

@@ -12,7 +12,7 @@ from tests.api.test_deletion import holders
 from tests.installation import eventually
 from tests.related.business import TODAY, business
 
-embedded = pytest.mark.parametrize("service", ["embedded"], indirect=True)
+embedded = pytest.mark.only_in("embedded")
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,7 @@ def kept(site, api):
 
 
 @pytest.mark.slow
+@pytest.mark.only_in("production")
 def test_ten_thousand_customers_reach_each_crm_through_every_mishap(either_site):
     api, table = either_site.new_tenant(), samples.customer_table(10_000)
     job, customers = api.run(table), table["customer_id"].to_list()

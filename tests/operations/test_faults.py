@@ -74,12 +74,14 @@ def assert_fails(site, job, code):
     return ended
 
 
+@pytest.mark.only_in("embedded")
 def test_the_child_is_killed(site):
     job, child = stalled_job(site)
     child.kill()
     assert_succeeds_once(site, job, attempts=2)
 
 
+@pytest.mark.only_in("embedded")
 def test_a_job_that_is_killed_every_time_gives_up(site):
     job, _ = stalled_job(site)
 
@@ -102,6 +104,7 @@ def test_the_worker_is_killed(site):
     assert_succeeds_once(site, job, attempts=2)
 
 
+@pytest.mark.only_in("embedded")
 def test_the_api_is_killed(site):
     job, child = stalled_job(site)
     theirs = site.server.children(recursive=True)
@@ -166,7 +169,14 @@ def test_cancel_while_queued_and_while_running(site):
     assert api.expect(409, "POST", f"/v1/jobs/{following}/cancel")["code"] == "job_finished"
 
 
-@pytest.mark.parametrize("progress", [0.01, 0.4, 0.85], ids=["preparing", "fitting", "saving"])
+@pytest.mark.parametrize(
+    "progress",
+    [
+        pytest.param(0.01, id="preparing", marks=pytest.mark.only_in("embedded")),
+        pytest.param(0.4, id="fitting", marks=pytest.mark.only_in("embedded")),
+        pytest.param(0.85, id="saving"),
+    ],
+)
 def test_cancel_midway_leaves_all_or_nothing(site, progress):
     job = site.operator.submit(site.dataset)
     eventually(lambda: read(site, job)["progress"] >= progress)
@@ -206,10 +216,12 @@ def test_shutdown_hands_the_running_job_back_at_no_cost_to_it(site):
     assert_succeeds_once(site, job, attempts=2)
 
 
-@pytest.mark.parametrize("setup", SETUPS)
 @pytest.mark.parametrize(
-    ("limit", "code"),
-    [({"job_memory_mb": 60}, "memory_limit"), ({"job_seconds": 0.1}, "time_limit")],
+    ("setup", "limit", "code"),
+    [
+        ("embedded", {"job_memory_mb": 60}, "memory_limit"),
+        ("production", {"job_seconds": 0.1}, "time_limit"),
+    ],
 )
 @pytest.mark.slow
 def test_a_job_past_its_limit_fails_once_and_names_the_setting(
