@@ -14,6 +14,7 @@ SUITES = {
     "startup": ["startup"],
     "scale": ["scale"],
     "quality": ["table_quality", "churn_quality"],
+    "segments": ["segments"],
     "subscriptions": ["subscriptions"],
     "money": ["money"],
     "offers": ["offers"],

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from sklearn.base import ClassifierMixin
 from sklearn.cluster import KMeans
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -66,8 +67,18 @@ def peers_matrix(table: Table, options: Options) -> tuple[np.ndarray, np.ndarray
     return matrix, customers.churned.to_numpy()
 
 
+def peers(seed: int) -> list[ClassifierMixin]:
+    from lightgbm import LGBMClassifier  # of the `bench` extra, which the tests do without
+
+    return [
+        HistGradientBoostingClassifier(random_state=seed),
+        LGBMClassifier(random_state=seed, verbose=-1),
+        LogisticRegression(max_iter=500),
+    ]
+
+
 def measure(path: Path, outcome_column: str | None, folder: Path) -> np.ndarray:
-    """One row for each split: three AUCs, the tree's accuracy, the smallest and largest share."""
+    """One row for each split: three AUCs, the tree's accuracy, two shares, and the risks' AUC."""
     options = Options(n_segments=SEGMENTS, columns=ColumnChoices(churn=outcome_column))
     X, y = peers_matrix(upload(path, folder), options)
     results = []
@@ -81,8 +92,7 @@ def measure(path: Path, outcome_column: str | None, folder: Path) -> np.ndarray:
         fitted, placed = np.split(np.unique(keys, return_inverse=True)[1], [len(train)])
 
         k_means = KMeans(SEGMENTS, n_init=10, random_state=seed).fit(X[train])
-        models = HistGradientBoostingClassifier(random_state=seed), LogisticRegression(max_iter=500)
-        risks = [model.fit(X[train], y[train]).predict_proba(X[test])[:, 1] for model in models]
+        risks = [it.fit(X[train], y[train]).predict_proba(X[test])[:, 1] for it in peers(seed)]
         tree = DecisionTreeClassifier(max_depth=4, random_state=seed).fit(X[train], fitted)
         shares = np.bincount(fitted) / len(fitted)
         results.append(
@@ -93,6 +103,7 @@ def measure(path: Path, outcome_column: str | None, folder: Path) -> np.ndarray:
                 tree.score(X[test], placed),
                 shares.min(),
                 shares.max(),
+                roc_auc_score(y[test], scored["churn_risk"]),
             ]
         )
     return np.array(results)
@@ -110,9 +121,29 @@ def main() -> None:
         floor, ours, ceiling, described = results.mean(axis=0)[:4]
         closed.append((ours - floor) / (ceiling - floor))
         sizes = f"{results[:, 4].min():.0%}–{results[:, 5].max():.0%}"
-        rows.append([name, floor, ours, ceiling, f"{closed[-1]:.0%}", f"{described:.0%}", sizes])
-    rows.append(["**Mean**", "", "", "", f"{np.mean(closed):.0%}", "", ""])
-    header = ["Table", "k-means", "kinfold", "Best model", "Gap closed", "Depth-4 tree", "Sizes"]
+        rows.append(
+            [
+                name,
+                floor,
+                ours,
+                ceiling,
+                f"{closed[-1]:.0%}",
+                f"{described:.0%}",
+                sizes,
+                results[:, 6].mean(),
+            ]
+        )
+    rows.append(["**Mean**", "", "", "", f"{np.mean(closed):.0%}", "", "", ""])
+    header = [
+        "Table",
+        "k-means",
+        "kinfold",
+        "Best model",
+        "Gap closed",
+        "Depth-4 tree",
+        "Sizes",
+        "kinfold's risk",
+    ]
     print_table("Held-out AUC of six segments", header, rows)
 
 

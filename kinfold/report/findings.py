@@ -25,6 +25,8 @@ _WHY_NO_VERDICTS = {
 _CAVEATS = _WHY_NO_VERDICTS | {
     "risks_failed",
     "series_refitted",
+    "unstable_segments",
+    "no_product_structure",
     "partial_export",
     "signals_only",
     "no_end_dates",

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -132,3 +134,20 @@ def test_lift_and_calibration_match_their_plain_definitions(fitted):
     assert quality.top_decile_lift == pytest.approx(outcome[tenths[-1]].mean() / outcome.mean())
     errors = np.abs((scores - outcome)[tenths].mean(axis=1))
     assert quality.calibration_error == pytest.approx(errors.mean())
+
+
+def test_a_new_customer_gets_the_mean_of_the_folds_which_is_nearer_the_truth(fitted):
+    model, (values, _, chance) = fitted[3].model, population(4000, seed=1)
+    risks, by_one_fold = model.predict(values), replace(model, fitted=None).predict(values)
+    assert (risks == replace(model, averages_folds=True).predict(values)).all()
+    assert np.square(risks - chance).mean() < 0.95 * np.square(by_one_fold - chance).mean()
+    mixed = np.vstack([fitted[0][:50], values[:50]])
+    np.testing.assert_array_equal(model.explain(mixed)[1][50:], model.explain(values[:50])[1])
+
+
+def test_trees_ignore_many_levels_that_differ_by_chance_but_not_those_that_matter():
+    rng = np.random.default_rng(0)
+    values = rng.integers(1, 40, (3000, 2)).astype(np.float32)
+    outcome = (rng.random(3000) < 0.1 + 0.3 * (values[:, 1] % 2)).astype(float)
+    ranks = fit_risk(values, np.ones(2, bool), outcome, 0).model.trees.ranks[:, :, :39]
+    assert not ranks[:, 0].any() and ranks[:, 1].any(axis=1).all()

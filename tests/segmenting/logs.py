@@ -9,8 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from kinfold.analysis.features import Encoder
 from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.segments.log.fit import segment_log
+from kinfold.analysis.segments.log.weighed import segment_by_spend
 from kinfold.analysis.segments.params import LogParams
-from kinfold.analysis.series.log_segments import carry_over
+from kinfold.analysis.series import log_segments, weighed_segments
 from kinfold.tables.prepare.prepared import Lines, Purchases
 
 
@@ -28,23 +29,30 @@ def log_of(frame, refunds=None):
     return Purchases(ids, Lines(**{it.name: it.to_numpy() for it in columns}), paths, [])
 
 
-def segment(frame, n_segments="auto", previous=None, seed=0, **params):
+def subjects_of(purchases):
+    return Subjects(Encoder(()), np.empty((len(purchases.ids), 0), np.float32), purchases)
+
+
+def segment(frame, n_segments="auto", previous=None, seed=0, trees="sets", **params):
     """The result, and each customer's label by id."""
     log = frame if isinstance(frame, Purchases) else log_of(frame)
-    start = previous and partial(carry_over, previous.segmenter)
-    result = segment_log(
-        log,
-        n_segments=n_segments,
-        settings=LogParams.checked({"trees": "sets"} | params),
-        seed=seed,
-        start=start,
-    )
+    series = log_segments if trees == "sets" else weighed_segments
+    choices = {
+        "n_segments": n_segments,
+        "settings": LogParams.checked({"trees": trees} | params),
+        "seed": seed,
+        "start": previous and partial(series.carry_over, previous.segmenter),
+    }
+    if trees == "sets":
+        result = segment_log(log, **choices)
+    else:
+        result = segment_by_spend(subjects_of(log), lambda _: None, insist=True, **choices)
     return result, dict(zip(log.ids, result.labels.tolist(), strict=True))
 
 
 def place(segmenter, purchases):
     """The labels and the notices."""
-    return segmenter.place(Subjects(Encoder(()), np.empty((len(purchases.ids), 0)), purchases))
+    return segmenter.place(subjects_of(purchases))
 
 
 def share_kept(before, after):

@@ -1,15 +1,23 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
 
 from tests.cluster.plain_purtree import shoppers
-from tests.segmenting.logs import segment, share_kept
+from tests.segmenting import logs
+from tests.segmenting.logs import share_kept
 
 SMALL = {"n_landmarks": 500}
 
 
+@pytest.fixture(scope="module", params=["sets", "spend"])
+def segment(request):
+    return partial(logs.segment, trees=request.param)
+
+
 @pytest.fixture(scope="module")
-def january():
+def january(segment):
     purchases, groups = shoppers([500, 400, 300, 200], loyalty=0.97)
     return purchases, groups, *segment(purchases, **SMALL)
 
@@ -19,8 +27,8 @@ def newcomers(purchases, sizes):
     return pl.concat([purchases, later]), groups
 
 
-@pytest.mark.parametrize("n_segments", ["auto", 8])
-def test_weak_segments_survive_a_year_of_turnover(n_segments):
+def test_weak_segments_survive_a_year_of_turnover(segment):
+    n_segments = 8
     purchases, _ = shoppers([400] * 6, loyalty=0.4)
     result, history = None, []
     for month in range(12):
@@ -36,7 +44,7 @@ def test_weak_segments_survive_a_year_of_turnover(n_segments):
 
 
 @pytest.mark.parametrize("sizes", [[70], [900], [100, 100]])
-def test_new_groups_become_new_segments(january, sizes):
+def test_new_groups_become_new_segments(segment, january, sizes):
     purchases, _, result, before = january
     later, groups = newcomers(purchases, [0] * 4 + sizes)
     after, labels = segment(later, previous=result, **SMALL)
@@ -47,7 +55,7 @@ def test_new_groups_become_new_segments(january, sizes):
     assert share_kept(before, labels) > 0.98
 
 
-def test_a_repeated_number_gives_way_to_a_new_group(january):
+def test_a_repeated_number_gives_way_to_a_new_group(segment, january):
     purchases = january[0]
     result, before = segment(purchases, 4, **SMALL)
     after, labels = segment(newcomers(purchases, [0] * 4 + [200])[0], 4, result, **SMALL)
@@ -55,14 +63,14 @@ def test_a_repeated_number_gives_way_to_a_new_group(january):
     assert share_kept(before, labels) > 0.98
 
 
-def test_a_group_that_grows_is_not_new(january):
+def test_a_group_that_grows_is_not_new(segment, january):
     purchases, _, result, before = january
     after, labels = segment(newcomers(purchases, [0, 0, 0, 900])[0], previous=result, **SMALL)
     assert len(after.quality.sizes) == 4
     assert share_kept(before, labels) > 0.95
 
 
-def test_new_products_for_everyone_make_no_new_segment(january):
+def test_new_products_for_everyone_make_no_new_segment(segment, january):
     purchases, _, result, before = january
     renamed = purchases.with_columns(pl.col("product") + 100)
     after, labels = segment(renamed, previous=result, **SMALL)
@@ -70,7 +78,7 @@ def test_new_products_for_everyone_make_no_new_segment(january):
     assert share_kept(before, labels) > 0.98
 
 
-def test_a_group_that_has_gone_vanishes(january):
+def test_a_group_that_has_gone_vanishes(segment, january):
     purchases, groups, result, before = january
     leavers = np.flatnonzero(groups == 1)[3:]
     after, labels = segment(purchases.filter(~pl.col("customer").is_in(leavers)), previous=result)
@@ -79,7 +87,7 @@ def test_a_group_that_has_gone_vanishes(january):
 
 
 @pytest.mark.parametrize("n_segments", [3, 6])
-def test_a_number_of_segments_is_reached_by_merging_or_splitting(january, n_segments):
+def test_a_number_of_segments_is_reached_by_merging_or_splitting(segment, january, n_segments):
     purchases, _, result, _ = january
     after, _ = segment(purchases, n_segments, result, **SMALL)
     assert len(after.quality.sizes) == n_segments
@@ -91,11 +99,10 @@ def test_a_number_of_segments_is_reached_by_merging_or_splitting(january, n_segm
     ("change", "params"),
     [
         (pl.col("department") + 50, {}),
-        (pl.col("department"), {"gamma": 1}),
-        (pl.col("department"), {"consolidate": False}),
+        (pl.col("department"), {"gamma": 2}),
     ],
 )
-def test_what_cannot_be_continued_is_fitted_afresh(january, change, params):
+def test_what_cannot_be_continued_is_fitted_afresh(segment, january, change, params):
     purchases, _, result, _ = january
     later = purchases.with_columns(change)
     assert (

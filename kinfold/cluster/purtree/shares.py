@@ -55,11 +55,12 @@ class ShareSpace:
 
 
 def common_nodes(forest: PurchaseTrees) -> Hashes:
-    """The nodes with the most purchases below them, in order of key."""
+    """The nodes with the most purchases below them, in order of key. One purchase is too few."""
     keys, places = np.unique(forest.paths, return_inverse=True)
     buyers = np.bincount(forest.leaves, minlength=len(forest.paths))
     totals = np.bincount(places.ravel(), buyers.repeat(forest.height))
-    most = np.argsort(-totals, kind="stable")[: min(_MOST_NODES, np.count_nonzero(totals))]
+    shared = np.count_nonzero(totals > 1) or len(totals)
+    most = np.argsort(-totals, kind="stable")[: min(_MOST_NODES, shared)]
     return keys[np.sort(most)]
 
 
