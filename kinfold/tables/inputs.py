@@ -9,7 +9,10 @@ from kinfold.tables.table import Table
 
 TableRole = Literal["main", "products", "related"]
 
-_OF_A_MAIN_TABLE = ("may_be_a_log", "churn_column_unused")
+_OF_A_MAIN_TABLE = (
+    *("may_be_a_log", "churn_column_unused", "churn_by_values", "customer_by_email"),
+    *("no_amount_column", "rival_columns"),
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Inputs:
 
     @property
     def warnings(self) -> list[Notice]:
-        """Those of every table's import report, but for doubts about a related table's kind."""
+        """Those of every table's import report, but for doubts about a related table's roles."""
         return [
             notice
             for role, table in self.tables

@@ -7,6 +7,7 @@ from itertools import count
 
 import polars as pl
 
+from kinfold.analysis.arrange import arrange
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
 from kinfold.analysis.saved.archive import load_model, save_model
@@ -28,22 +29,29 @@ class Jobs:
             source = path
         return read_table(source, ReadOptions(**overrides), next(self._paths))
 
-    def run(self, source, *, previous=None, products=None, **options):
+    def run(self, source, *related, previous=None, products=None, **options):
         """A `kind` other than subscriptions is that of the upload."""
         kind = options.pop("kind", None) if options.get("kind") != "subscriptions" else None
         inputs = Inputs.of(
-            self.table(source, kind=kind), None if products is None else self.table(products)
+            self.table(source, kind=kind),
+            None if products is None else self.table(products),
+            list(map(self.table, related)),
         )
+        inputs = inputs.in_order(arrange(inputs, Options(**options), previous and previous.options))
         return self._analyse(inputs, options, Series(previous and reopened(previous.model)))
 
     def series(self, sources, *, each=None, after=()):
-        """The results of one series' runs, which follow the results `after`."""
+        """The results of one series' runs, which follow the results `after`.
+
+        A tuple among the sources is a table and its related ones.
+        """
         results = list(after)
         for number, source in enumerate(sources):
             runs = [self._as_earlier(result) for result in reversed(results)]
             series = Series(reopened(results[-1].model) if results else None, runs)
             options = each[number] if each else {}
-            results.append(self._analyse(Inputs.of(self.table(source)), options, series))
+            main, *related = map(self.table, source if isinstance(source, tuple) else [source])
+            results.append(self._analyse(Inputs.of(main, None, related), options, series))
         return results[len(after) :]
 
     def _analyse(self, inputs, options, series):

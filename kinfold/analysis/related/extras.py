@@ -10,7 +10,12 @@ from kinfold.analysis.describe.conditions import Condition, Sample
 from kinfold.analysis.features import Encoder, Feature, Values, fit_encoder
 from kinfold.analysis.forecast.reasons import Wording
 from kinfold.analysis.related.related import Related
-from kinfold.analysis.related.sources import related_conditions, related_wording
+from kinfold.analysis.related.sources import (
+    Sources,
+    measures_of,
+    related_conditions,
+    related_wording,
+)
 from kinfold.cluster.landmarks import Indices
 
 
@@ -23,18 +28,20 @@ class Extras:
     attributes: Values
 
     @classmethod
-    def of(cls, related: Related, encoder: Encoder | None = None) -> "Extras":
-        """With this `encoder`, or else with one that is fitted to them."""
-        if not (columns := related.attributes()):
+    def fitted(cls, related: Related, known: Encoder | None) -> "Extras":
+        """The categories that are `known` keep their codes."""
+        return cls.of(related, fit_encoder(pl.DataFrame(related.attributes()), known))
+
+    @classmethod
+    def of(cls, related: Related, encoder: Encoder | None) -> "Extras":
+        if not (encoder and encoder.features):
             return cls(related, Encoder(()), np.empty((related.customers, 0), np.float32))
-        frame = pl.DataFrame(columns)
-        encoder = encoder or fit_encoder(frame)
-        values, notices = encoder.encode(frame)
+        values, notices = encoder.encode(pl.DataFrame(related.attributes()))
         return cls(related.without((), notices), encoder, values)
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
-        return (*self.encoder.features, *(Feature(it, "number") for it in self.related.measures))
+        return extra_features(self.encoder, self.related.sources)
 
     @cached_property
     def wording(self) -> Wording:
@@ -53,4 +60,8 @@ class Extras:
         return np.hstack([own, attributes, self.related.measure(day, customers)])
 
 
-NO_EXTRAS = Extras.of(Related())
+def extra_features(attributes: Encoder, sources: Sources) -> tuple[Feature, ...]:
+    return (*attributes.features, *(Feature(name, "number") for name in measures_of(sources)))
+
+
+NO_EXTRAS = Extras.of(Related(), None)

@@ -115,6 +115,13 @@ class Related:
         tables = [it.without(names) for it in self.tables] if names else self.tables
         return replace(self, tables=tables, notices=[*self.notices, *notices])
 
+    def with_idle(self, names: Collection[str]) -> "Related":
+        tables = [
+            replace(it, source=replace(it.source, idle=tuple(n for n in it.names if n in names)))
+            for it in self.tables
+        ]
+        return replace(self, tables=tables)
+
     def echoed_in(self, options: Options) -> Options:
         """With the attributes that were used, and the customers of this job who were matched."""
         links = [

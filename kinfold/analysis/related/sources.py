@@ -25,6 +25,9 @@ class Source:
     profile: Profile
     gauge: Gauge | None = None
     unused: tuple[str, ...] = ()  # of the gauge's measures
+    idle: tuple[
+        str, ...
+    ] = ()  # attributes that say nothing of leaving, and shape no log's segments
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -50,6 +53,12 @@ Sources = tuple[Source, ...]
 
 def measures_of(sources: Sources) -> dict[str, Measure]:
     return {it.name: it for source in sources for it in source.measures}
+
+
+def summaries(features: Sequence[Feature], sources: Sources) -> dict[int, Feature]:
+    """By their places, the features less the finer measures of dated tables."""
+    finer = {name for name, it in measures_of(sources).items() if not it.is_summary}
+    return {at: it for at, it in enumerate(features) if it.name not in finer}
 
 
 def related_wording(features: Sequence[Feature], sources: Sources) -> Wording:
@@ -80,10 +89,10 @@ def related_conditions(
 ) -> list[Condition]:
     """`table_conditions`, but of a dated table only on its summaries, and not on their blanks."""
     measures, column = measures_of(sources), {it.name: at for at, it in enumerate(features)}
-    shown = [at for name, at in column.items() if name not in measures or measures[name].is_summary]
+    shown = summaries(features, sources)
     values = values[sample.rows]
     drawn = replace(sample, rows=np.arange(len(values)))
-    conditions = table_conditions(tuple(features[at] for at in shown), values[:, shown], drawn, day)
+    conditions = table_conditions(tuple(shown.values()), values[:, list(shown)], drawn, day)
     kept = []
     for condition in conditions:
         if measure := measures.get(condition.column):

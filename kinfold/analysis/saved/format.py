@@ -208,7 +208,13 @@ _SOURCES = Tuple(
     Struct(
         "Source",
         Source,
-        {"link": Document(Link), "profile": Document(Profile), "gauge": _GAUGE, "unused": TEXTS},
+        {
+            "link": Document(Link),
+            "profile": Document(Profile),
+            "gauge": _GAUGE,
+            "unused": TEXTS,
+            "idle": TEXTS,
+        },
     )
 )
 

@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import cast
 
+from kinfold.analysis.features import Encoder
+from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.series.catalogue import map_whole_log
 from kinfold.analysis.series.continuation import Continuation
 from kinfold.analysis.series.partial import refuse_a_part
+from kinfold.analysis.series.tables import in_columns_of
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.orders.customers import Shoppers
 from kinfold.analysis.timelines.orders.scorer import OrderScorer
@@ -21,7 +24,7 @@ class OrderContinuation(Continuation):
 
     @property
     def vocabulary(self) -> Vocabulary:  # type: ignore[override]
-        return Vocabulary(paths=self._scorer.paths, sources=self._scorer.sources)
+        return Vocabulary(self._scorer.attributes, self._scorer.paths, self._scorer.sources)
 
     def align(self, customers: CustomerBase) -> CustomerBase:
         """Segments are measured in the series' own hierarchy, and described in today's."""
@@ -46,7 +49,10 @@ class OrderContinuation(Continuation):
         return shoppers.with_notices(self._outgrown(shoppers.horizon, shoppers.suited_horizon))
 
     def earlier_labels(self, customers: CustomerBase) -> Labels:
-        return self._scorer.segmenter.place(customers.subjects)[0]
+        """Related tables may have come or gone since."""
+        then, today = Encoder(tuple(self._scorer.subject_columns.values())), customers.subjects
+        subjects = Subjects(then, in_columns_of(then, today), today.purchases)
+        return self._scorer.segmenter.place(subjects)[0]
 
     def _outgrown(self, horizon: int, suited: int) -> list[Notice]:
         """A series keeps its meaning of churn, though a short first log may have forced it."""

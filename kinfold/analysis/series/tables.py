@@ -47,7 +47,7 @@ class TableContinuation(Continuation):
 
     def earlier_labels(self, customers: CustomerBase) -> Labels:
         """A column that today's table lacks, or has with another type, is blank."""
-        return self._segmenter.assign(_in_columns_of(self._encoder, customers.subjects))
+        return self._segmenter.assign(in_columns_of(self._encoder, customers.subjects))
 
     def _lost_columns(self, encoder: Encoder, options: Options) -> list[Notice]:
         """Those that the segments rest on, unless they were left out on purpose."""
@@ -82,7 +82,7 @@ def _remembering(encoder: Encoder, previous: Encoder) -> Encoder:
     return replace(encoder, absent=tuple(one for one in earlier if one.name not in own))
 
 
-def _in_columns_of(encoder: Encoder, subjects: Subjects) -> np.ndarray:
+def in_columns_of(encoder: Encoder, subjects: Subjects) -> np.ndarray:
     wanted = [column_identity(one.name, one.kind) for one in encoder.features]
     given = [column_identity(one.name, one.kind) for one in subjects.encoder.features]
     values = subjects.values

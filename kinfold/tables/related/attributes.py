@@ -21,7 +21,7 @@ from kinfold.tables.values.typed import ambiguous, load
 
 Rows = NDArray[np.intp]
 
-_SAMPLED_CUSTOMERS = 3_000
+_SAMPLED_CUSTOMERS, _SAMPLED_ROWS = 3_000, 10_000
 _MOST_CHANGE = 0.1  # of what there would be if rows had their values by chance
 
 
@@ -92,6 +92,8 @@ def describing(
     sampled = np.zeros(len(whose.texts) + 1, bool)
     sampled[whose.texts.hash().arg_sort()[:_SAMPLED_CUSTOMERS].to_numpy()] = True
     rows = np.flatnonzero(sampled[whose.codes])
+    later = rows[~owned.is_first[rows]]
+    rows = np.r_[rows[owned.is_first[rows]], later[:: len(later) // _SAMPLED_ROWS + 1]]
     owner, is_first = whose.codes[rows], owned.is_first[rows]
     firsts = np.unique(np.where(is_first, owner, BLANK), return_index=True)
     first_rows = firsts[1][firsts[0] != BLANK]

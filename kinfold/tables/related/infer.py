@@ -96,7 +96,7 @@ def _complete(table: Table, asked: Link, key: Key, left_out: list[str], called: 
         kinds = kinds or _playing(free, "category")
     else:
         count = count or _named(free, _COUNT, "number")
-        kinds = kinds or _named(free, _TYPE, "category")
+        kinds = kinds or _named(free, _TYPE, "category") or _only_category(free)
         numbers = [it for it in free if it is not count and _is_measure(it)][:_MOST_NUMBERS]
     if asked.numbers is not None:
         numbers = [it for name in asked.numbers if (it := _given(table, name, "number"))]
@@ -139,14 +139,24 @@ def _date(columns: list[Column]) -> Column | None:
     )
 
 
+def _only_category(columns: list[Column]) -> Column | None:
+    found = [it for it in columns if it.type == "category" and not _names_something(it)]
+    return found[0] if len(found) == 1 else None
+
+
 def _is_measure(column: Column) -> bool:
-    is_key = names.mentions(column.name, names.KEY_WORDS) or names.says(
-        column.name, (*names.ROW_NUMBER, *names.CUSTOMER, *names.ORDER)
+    is_total = names.mentions(column.name, names.RUNNING_TOTAL_WORDS)
+    is_number = column.type == "number" and column.distinct > 1
+    return is_number and not (is_total or _names_something(column))
+
+
+def _names_something(column: Column) -> bool:
+    """An id, or a person."""
+    return (
+        names.says(column.name, (*names.ROW_NUMBER, *names.CUSTOMER, *names.ORDER))
+        or names.mentions(column.name, names.KEY_WORDS)
+        or names.mentions(column.name, names.PERSONAL_WORDS)
     )
-    is_of_customer = names.mentions(column.name, names.PERSONAL_WORDS) or names.mentions(
-        column.name, names.RUNNING_TOTAL_WORDS
-    )
-    return column.type == "number" and column.distinct > 1 and not (is_key or is_of_customer)
 
 
 def _given(table: Table, name: str | None, wanted: ColumnType) -> Column | None:

@@ -12,6 +12,8 @@ from scipy.stats import rankdata
 
 from kinfold.analysis.features import Feature, Values
 from kinfold.analysis.forecast.backtest import tested_customers
+from kinfold.analysis.forecast.contract import LEAST_AUC, LEAST_PER_CLASS
+from kinfold.analysis.forecast.leaks import column_rules
 from kinfold.analysis.forecast.written_later import LATER_WORDS, Lives, aspects, written_later
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.extras import Extras
@@ -53,48 +55,63 @@ def extras_of(
     as_of, horizon = options.churn.as_of, options.churn.horizon_days
     if not (as_of and horizon):  # with no dates there is no risk, and the tables give only traits
         related = read_related(inputs, options, ids, Timing(), known.sources)
-        related = related.without(related.measures)
-        return Extras.of(related), related.echoed_in(options)
+        related = related.with_idle([it.name for it in related.attributes()])
+        related = related.without([n for n, it in related.measures.items() if not it.is_summary])
+        return Extras.fitted(related, known.encoder), related.echoed_in(options)
     day = day_number(as_of)
     related = read_related(inputs, options, ids, Timing(day, last_day - horizon), known.sources)
     left_on = np.where(is_active(today), np.inf, day - today[:, COLUMN["recency"]])
-    extras = Extras.of(without_tables_of_stayers(related, left_on))
-    found = (
-        _not_known_before(extras, ids, history, today, day, horizon)
-        if extras.encoder.features
-        else []
-    )
-    if later := [name for name in found if name not in options.columns.include]:
-        detail = (
-            f"Left out because they seem to change as customers buy, and were not known on earlier "
-            f"days: {', '.join(map(repr, later))}. If a column holds what was known at the first "
-            "purchase, list it in columns.include."
-        )
-        notice = Notice(code="leaking_columns", detail=detail, columns=later)
-        extras = Extras.of(extras.related.without(later, [notice]))
-    return extras, extras.related.echoed_in(options.excluding(later))
+    extras = Extras.fitted(without_tables_of_stayers(related, left_on), known.encoder)
+    if features := extras.encoder.features:
+        rows = tested_customers(name_keys(id_keys(ids)))[:_SCREENED]
+        then = history.activity(day - horizon, horizon, rows)
+        had_bought = ~np.isnan(then[:, COLUMN["recency"]])
+        values, now = extras.attributes[rows[had_bought]], today[rows[had_bought]]
+        later = _not_known_before(features, values, now, then[had_bought], day)
+        later = [name for name in later if name not in options.columns.include]
+        # A series' segments go on by the attributes that once shaped them.
+        shaping = {n for it in known.sources for n in it.link.attributes or () if n not in it.idle}
+        idle = {it.name for it in features} - shaping - _telling(features, values, now)
+        related = extras.related.with_idle(idle).without(later, _later_notices(later))
+        extras, options = Extras.fitted(related, known.encoder), options.excluding(later)
+    return extras, extras.related.echoed_in(options)
+
+
+def _telling(features: tuple[Feature, ...], values: Values, now: Values) -> set[str]:
+    """Those that go with having lapsed, beyond chance."""
+    lapsed = np.where(is_active(now), 0.0, 1.0)
+    fewer = min(lapsed.sum(), len(lapsed) - lapsed.sum())
+    if fewer < LEAST_PER_CLASS:
+        return set()
+    least = max(LEAST_AUC, 0.5 + 1 / np.sqrt(fewer))  # at least 2.4 standard errors
+    return {it.feature.name for it in column_rules(features, values, lapsed) if it.auc > least}
 
 
 def _not_known_before(
-    extras: Extras, ids: pl.Series, history: OrderHistory, today: Values, day: int, horizon: int
+    features: tuple[Feature, ...], values: Values, now: Values, then: Values, day: int
 ) -> list[str]:
-    features, rows = extras.encoder.features, tested_customers(name_keys(id_keys(ids)))[:_SCREENED]
-    then = history.activity(day - horizon, horizon, rows)
-    had_bought = ~np.isnan(then[:, COLUMN["recency"]])
-    rows, then = rows[had_bought], then[had_bought]
-    values, now = extras.attributes[rows], today[rows]
+    """`now` and `then` are the same buyers' activity on `day`, and a horizon before."""
     age, lapsed = now[:, COLUMN["age"]].astype(np.float64), np.where(is_active(now), 0.0, 1.0)
     lives = Lives(age, age - lapsed * now[:, COLUMN["recency"]], lapsed, np.ones(len(age)))
-    telling = written_later(features, values, lives)
+    by_age = written_later(features, values, lives)
     tallies = [(_bins(now[:, COLUMN[it]]), _bins(then[:, COLUMN[it]])) for it in _TALLIES]
     return [
         feature.name
         for feature, column in zip(features, values.T, strict=True)
-        if feature.name in telling
+        if feature.name in by_age
         or names.mentions(feature.name, _TALLY_WORDS)
         or _follows_first_purchase(feature, column, day - now[:, COLUMN["age"]])
         or any(_fits_today(it, *pair) for it in aspects(feature, column) for pair in tallies)
     ]
+
+
+def _later_notices(later: list[str]) -> list[Notice]:
+    detail = (
+        f"Left out because they seem to change as customers buy, and were not known on earlier "
+        f"days: {', '.join(map(repr, later))}. If a column holds what was known at the first "
+        "purchase, list it in columns.include."
+    )
+    return [Notice(code="leaking_columns", detail=detail, columns=later)] if later else []
 
 
 def _follows_first_purchase(feature: Feature, column: Values, first_day: Values) -> bool:

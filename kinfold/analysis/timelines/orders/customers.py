@@ -12,7 +12,7 @@ from kinfold.analysis.describe.baskets import Baskets
 from kinfold.analysis.describe.conditions import draw_sample
 from kinfold.analysis.describe.habits import habit_conditions, habit_scales
 from kinfold.analysis.describe.retention import Durations
-from kinfold.analysis.features import Values
+from kinfold.analysis.features import Feature, Values
 from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_customers
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.forecast.spend import backtest_spend
@@ -30,6 +30,7 @@ from kinfold.analysis.timelines.orders.projection import HabitProjection
 from kinfold.analysis.timelines.orders.scorer import (
     OrderScorer,
     order_subjects,
+    subject_columns,
     watched_habits,
 )
 from kinfold.analysis.timelines.orders.timelines import OrderTimelines, choose_horizon
@@ -79,7 +80,7 @@ class Shoppers:
 
     @property
     def subjects(self) -> Subjects:
-        return order_subjects(self.mapped or self.purchases, self.activity, self.measures)
+        return order_subjects(self.mapped or self.purchases, self.activity, self._subject_columns)
 
     @cached_property
     def watched(self) -> dict[str, Values]:
@@ -132,7 +133,9 @@ class Shoppers:
             cases = self._rehearsal.tested(cut := day_number(forecast.backtest.cut_off))
             if len((cases := cases.where(~cases.lapsed)).left):
                 bought = bought_by(self.mapped or self.purchases, cases.customers, cut)
-                then, _ = segmenter.place(order_subjects(bought, cases.values, self.measures))
+                then, _ = segmenter.place(
+                    order_subjects(bought, cases.values, self._subject_columns)
+                )
                 return then, cases.left
         return labels[:0], np.empty(0)
 
@@ -163,6 +166,10 @@ class Shoppers:
     @cached_property
     def first_day(self) -> int:
         return int(self.history.days.min())
+
+    @property
+    def _subject_columns(self) -> dict[int, Feature]:
+        return subject_columns(self.measures, self.extras.encoder, self.extras.related.sources)
 
     @cached_property
     def _rehearsal(self) -> Rehearsal:

@@ -11,9 +11,9 @@ from kinfold.analysis.features import Encoder, Feature, Values, thinned
 from kinfold.analysis.forecast.contract import Predictor
 from kinfold.analysis.forecast.learner.spend import SpendModel
 from kinfold.analysis.options import Options
-from kinfold.analysis.related.extras import Extras
+from kinfold.analysis.related.extras import Extras, extra_features
 from kinfold.analysis.related.later import LaterRows
-from kinfold.analysis.related.sources import Sources
+from kinfold.analysis.related.sources import Sources, summaries
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.segments.log.catalogue import CatalogueMap
 from kinfold.analysis.series.drift import LEAST_CUSTOMERS
@@ -54,6 +54,10 @@ class OrderScorer:
             return None
         return CatalogueMap(self.paths, self.mapped_paths)
 
+    @cached_property
+    def subject_columns(self) -> dict[int, Feature]:
+        return subject_columns(self.measures, self.attributes or Encoder(()), self.sources)
+
     def reader(self, fitted: dict[str, Column], options: Options) -> PurchaseReader:
         return PurchaseReader(fitted, options.columns, self.paths, self.prices)
 
@@ -73,7 +77,7 @@ class OrderScorer:
             activity[:, [COLUMN["usual_spend"], COLUMN["stake"]]] = activity[:, [COLUMN["spend"]]]
         if self.catalogue:
             rows = self.catalogue.map_each(rows)
-        labels, notices = self.segmenter.place(order_subjects(rows, activity, self.measures))
+        labels, notices = self.segmenter.place(order_subjects(rows, activity, self.subject_columns))
         if day > self.as_of and not as_of:
             detail = f"Scored as of {to_date(day)}, the last purchase sent, which is after the fit."
             notices.append(Notice(code="as_of_moved", detail=detail))
@@ -87,10 +91,22 @@ class OrderScorer:
         return Scored(rows.ids, labels, columns, watched, rows.notices + notices)
 
 
-def order_subjects(purchases: Purchases, activity: Values, measures: tuple[str, ...]) -> Subjects:
-    """What customers bought, and these measures of how they buy."""
-    encoder = Encoder(tuple(Feature(name, "number") for name in measures))
-    return Subjects(encoder, activity.take([COLUMN[name] for name in measures], axis=1), purchases)
+def subject_columns(
+    measures: tuple[str, ...], attributes: Encoder, sources: Sources
+) -> dict[int, Feature]:
+    """What shapes the segments, by its place in the activity: habits, and the related tables."""
+    further = summaries(extra_features(attributes, sources), sources)
+    barred = {*measures, *(name for it in sources for name in it.idle)}
+    return {COLUMN[name]: Feature(name, "number") for name in measures} | {
+        len(COLUMN) + at: it for at, it in further.items() if it.name not in barred
+    }
+
+
+def order_subjects(purchases: Purchases, activity: Values, columns: dict[int, Feature]) -> Subjects:
+    """What customers bought, and these `subject_columns`."""
+    return Subjects(
+        Encoder(tuple(columns.values())), activity.take(list(columns), axis=1), purchases
+    )
 
 
 def watched_habits(
