@@ -1,0 +1,1 @@
+"""Control groups: who is held out, and what contacting the others achieved."""
