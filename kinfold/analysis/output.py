@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from kinfold.analysis.campaigns.results import CampaignResult
 from kinfold.analysis.describe.describe import Description
 from kinfold.analysis.describe.pictures import Pictures
 from kinfold.analysis.forecast.contract import Forecast
@@ -32,6 +33,7 @@ class Result:
     pictures: Pictures
     assignments: pl.DataFrame
     transitions: Flows | None
+    campaigns: dict[str, CampaignResult]  # those that this job decided, by id
 
 
 def put_together(
@@ -56,4 +58,5 @@ def put_together(
         described.pictures,
         compared.assignments,
         compared.transitions,
+        compared.campaigns,
     )

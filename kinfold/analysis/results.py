@@ -226,6 +226,9 @@ class Hindsight(BaseModel):
 
     customers: int = Field(description="Those who had a risk then, and are in this run too.")
     absent: int = Field(description="Those of whom this run cannot tell.")
+    contacted: int = Field(
+        default=0, description="Those left out, since a campaign may have kept them."
+    )
     left: int
     expected: float = Field(description="The sum of the earlier risks.")
     risk: RiskQuality | None

@@ -8,6 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from kinfold.analysis.campaigns.measure import Campaign
+from kinfold.analysis.campaigns.results import CampaignResult
 from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
 from kinfold.analysis.results import Flows, Metrics, Overview, Shape
@@ -50,6 +52,7 @@ class SeriesState:
     runs: Sequence[EarlierRun] = ()  # newest first
     first_key: int = 1  # no new key is numbered below this, since deleted runs used those
     today: date = field(default_factory=date.today)  # the day on which the job was sent
+    campaigns: Sequence[Campaign] = ()
 
 
 @dataclass(frozen=True)
@@ -59,3 +62,4 @@ class Comparison:
     metrics: dict[str, Any] = field(default_factory=dict)  # fields of `Metrics`
     notices: list[Notice] = field(default_factory=list)
     handed_down: Options | None = None  # what the next run inherits, if more than was used
+    campaigns: dict[str, CampaignResult] = field(default_factory=dict)  # those decided, by id

@@ -19,6 +19,7 @@ from kinfold.analysis.segments.log.fit import LogSegmenter
 from kinfold.analysis.segments.log.weighed import WeighedSegmenter
 from kinfold.analysis.segments.table.segmenter import TableSegmenter
 from kinfold.analysis.series import log_segments, table_segments, weighed_segments
+from kinfold.analysis.series.campaigns import decide_campaigns
 from kinfold.analysis.series.comparison import Comparison, SeriesState
 from kinfold.analysis.series.drift import drift_notices, find_drift
 from kinfold.analysis.series.hindsight import look_back_on_risks
@@ -156,13 +157,16 @@ class Continuation(FirstRun, ABC):
     ) -> Comparison:
         """What changed since the run before, and how earlier risks fared."""
         drift = find_drift(self.previous.histograms, customers.watched)
-        hindsight, failures = look_back_on_risks(self._series.runs, customers, assignments)
+        hindsight, failures = look_back_on_risks(self._series, customers, assignments)
         inherited = series_options(self.previous)
         compared = Comparison(
             assignments,
             metrics={"changes": keys.changes, "drift": drift, "hindsight": hindsight},
             notices=failures + change_notices(keys.changes) + drift_notices(drift),
             handed_down=hand_down(customers.options, self._asked, inherited, self._inputs),
+            campaigns=decide_campaigns(
+                self._series, customers, assignments, self._inputs.main, self._asked.churn.as_of
+            ),
         )
         return _following(compared, self._series, overview)
 

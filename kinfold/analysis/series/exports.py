@@ -66,13 +66,8 @@ def with_earlier_exports(
     options, encoder = customers.options, customers.subjects.encoder
     if options.columns.churn or options.churn.signals:
         return customers
-    # The same customers are followed through all the exports, chosen by their ids.
-    most = np.uint64(min(_FOLLOWED / len(customers.ids), 0.999999) * 2**64)
-    most = most if len(customers.ids) > _FOLLOWED else np.uint64(2**64 - 1)
-    rows = name_keys(id_keys(customers.ids)) <= most
-    features = customers.rows.features.filter(rows)
-    today = _Upload(options.churn.as_of, made_on, customers.ids.filter(rows), features)
-    earlier = list(islice(_earlier_uploads(runs, table, features.schema, most), MOST_EXPORTS))
+    today, most = _followed(customers, options.churn.as_of, made_on)
+    earlier = list(islice(_earlier_uploads(runs, table, today.features.schema, most), MOST_EXPORTS))
     related, key = customers.related, options.columns.customer_id
     if earlier and related.measures:
         stayed = np.isin(earlier[0].hashes, today.hashes)
@@ -95,25 +90,51 @@ def with_earlier_exports(
     return CurrentCustomers(**vars(replace(customers, options=dated)), timelines=timelines)
 
 
+def days_since(
+    run: EarlierRun, customers: Snapshot, table: Table, as_of: date | None, made_on: date
+) -> int:
+    """From an earlier run's table to this one. 0 if that is under a week, or nothing shows it."""
+    today, most = _followed(customers, as_of, made_on)
+    then = _upload_of(run, table, today.features.schema, most) or _Upload(
+        run.options.churn.as_of, run.made_on, today.ids.clear(), today.features.clear()
+    )
+    return _days_between(then, today) or 0
+
+
+def _followed(customers: Snapshot, as_of: date | None, made_on: date) -> tuple[_Upload, np.uint64]:
+    """The same customers are followed through all the exports: those whose ids hash low enough."""
+    most = np.uint64(min(_FOLLOWED / len(customers.ids), 0.999999) * 2**64)
+    most = most if len(customers.ids) > _FOLLOWED else np.uint64(2**64 - 1)
+    rows = name_keys(id_keys(customers.ids)) <= most
+    ids, features = customers.ids.filter(rows), customers.rows.features.filter(rows)
+    return _Upload(as_of, made_on, ids, features), most
+
+
 def _earlier_uploads(
     runs: Sequence[EarlierRun], today: Table, schema: pl.Schema, most: np.uint64
 ) -> Iterator[_Upload]:
-    """Newest first, of those that are still stored. A column that one lacks is blank."""
-    fitted = {column.name: column for column in today.profile.columns}
+    """Newest first, of those that are still stored."""
     for run in runs:
         if run.options.columns.churn or run.shape not in ("snapshot", "exports"):
             return
-        if (table := run.read_table()) is None or run.options.columns.customer_id is None:
-            continue
-        ids, source = row_ids(table, run.options.columns), OtherTable(table, fitted)
-        rows = ids.is_not_null().to_numpy() & (name_keys(id_keys(ids).fill_null("")) <= most)
-        columns = {}
-        for name, dtype in schema.items():
-            try:
-                columns[name] = load(source, name).filter(rows)
-            except InvalidInput:
-                columns[name] = pl.Series(dtype=dtype).clear(int(rows.sum()))
-        yield _Upload(run.options.churn.as_of, run.made_on, ids.filter(rows), pl.DataFrame(columns))
+        if upload := _upload_of(run, today, schema, most):
+            yield upload
+
+
+def _upload_of(run: EarlierRun, today: Table, schema: pl.Schema, most: np.uint64) -> _Upload | None:
+    """A column that it lacks is blank."""
+    if (table := run.read_table()) is None or run.options.columns.customer_id is None:
+        return None
+    fitted = {column.name: column for column in today.profile.columns}
+    ids, source = row_ids(table, run.options.columns), OtherTable(table, fitted)
+    rows = ids.is_not_null().to_numpy() & (name_keys(id_keys(ids).fill_null("")) <= most)
+    columns = {}
+    for name, dtype in schema.items():
+        try:
+            columns[name] = load(source, name).filter(rows)
+        except InvalidInput:
+            columns[name] = pl.Series(dtype=dtype).clear(int(rows.sum()))
+    return _Upload(run.options.churn.as_of, run.made_on, ids.filter(rows), pl.DataFrame(columns))
 
 
 def _dated(

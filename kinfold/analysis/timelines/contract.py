@@ -139,4 +139,7 @@ class CustomerBase(Protocol):
     def left_within(self, day: int, horizon: int) -> pl.DataFrame | None:
         """`customer_id` and `left` for the horizon after an earlier day, if the data shows it."""
 
+    def fates_within(self, day: int, horizon: int) -> pl.DataFrame | None:
+        """The same with `revenue`, and with an answer for everyone who was a customer that day."""
+
     def trait_candidates(self, labels: Labels) -> TraitCandidates: ...

@@ -153,7 +153,11 @@ class Shoppers:
             return None
         timelines = OrderTimelines(self.history, self.first_day, self.last_day, horizon)
         cases = timelines.cases(day, np.arange(len(self.ids)))
-        return pl.DataFrame({"customer_id": self.ids.gather(cases.customers), "left": cases.left})
+        ids, revenue = self.ids.gather(cases.customers), cases.spent
+        revenue = revenue if "spend" in self.measures else np.full(len(ids), np.nan)
+        return pl.DataFrame({"customer_id": ids, "left": cases.left, "revenue": revenue})
+
+    fates_within = left_within
 
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         sample, purchases = draw_sample(labels, self.hashes), self.purchases

@@ -110,6 +110,9 @@ class Snapshot:
     def left_within(self, day: int, horizon: int) -> pl.DataFrame | None:
         return None
 
+    def fates_within(self, day: int, horizon: int) -> None:
+        return None
+
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         features, values = self.subjects.encoder.features, self.subjects.values
         sample = draw_sample(labels, hash_rows(values, self.options.seed))

@@ -19,7 +19,7 @@ def after_cycles(days: Days, cycle: Floats | float, count: Days | int = 1) -> Da
     return np.where(np.abs(months * MONTH - cycle) < 0.01, by_month, by_day)
 
 
-def due_by(first_due: Days, cycle: Floats, day: int) -> Days:
+def due_by(first_due: Days, cycle: Floats, day: int | Days) -> Days:
     """How many payments, a cycle apart from `first_due` on, fall on or before `day`."""
     guess = np.rint((day - first_due) / cycle).astype(np.int64)
     return np.maximum(guess + (after_cycles(first_due, cycle, guess) <= day), 0)

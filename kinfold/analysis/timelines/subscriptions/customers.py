@@ -19,6 +19,7 @@ from kinfold.analysis.related.sources import related_conditions
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import TraitCandidates
+from kinfold.analysis.timelines.subscriptions.fates import left_between, revenue_between
 from kinfold.analysis.timelines.subscriptions.measures import SIGNUP, Renewals
 from kinfold.analysis.timelines.subscriptions.outlook import Adjustments, Outlook
 from kinfold.analysis.timelines.subscriptions.scorer import (
@@ -127,6 +128,14 @@ class Subscribers:
             return None
         left = self.timelines.window.left(day, horizon, np.arange(len(self.ids)))
         return None if left is None else pl.DataFrame({"customer_id": self.ids, "left": left})
+
+    def fates_within(self, day: int, horizon: int) -> pl.DataFrame | None:
+        window, billing = self.timelines.window, self.outlook.history.billing
+        end = window.end_of(day, horizon)
+        if self.shape == "status" or end + billing.wait > window.last_day:
+            return None
+        left, revenue = (it(self.outlook, day, end) for it in (left_between, revenue_between))
+        return pl.DataFrame({"customer_id": self.ids, "left": left, "revenue": revenue})
 
     def trait_candidates(self, labels: Labels) -> TraitCandidates:
         sample, subjects = draw_sample(labels, self.hashes), self.subjects
