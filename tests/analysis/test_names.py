@@ -101,6 +101,7 @@ def check_shop_names(result, lines):
     )
     buyers = buyers.join(result.assignments, "customer_id").sort("customer_id")
     days, active = pl.col("days"), pl.col("status") == "active"
+    gap = (pl.col("first") - pl.col("last")) / (days - 1)
     claims = {
         "lapsed": pl.col("last") >= horizon,
         "quiet": pl.col("last") >= horizon // 2,
@@ -112,8 +113,9 @@ def check_shop_names(result, lines):
         "occasional buyers": days < 5,
         "repeat buyers": days > 1,
         "recent buyers": pl.col("last") < horizon / 2,
+        "frequent buyers": (days >= 3) & (gap < gap.filter(days > 1).median()),
         "regulars": active & (days >= 5),
-        "weekly shoppers": active & (pl.col("first") - pl.col("last") <= 10 * (days - 1)),
+        "weekly shoppers": active & (gap <= 10),
     }
     segments, mentioned = result.overview.segments, set()
     assert len({segment.name for segment in segments}) == len(segments)
@@ -124,6 +126,9 @@ def check_shop_names(result, lines):
             if claim not in ("typical", "customers"):
                 holds = buyers.select(claims[claim]).to_series()
                 assert holds.filter(members).mean() >= 0.6, segment.name
+        if who.startswith("Quiet"):
+            quiet = buyers.filter(members, active, claims["quiet"]).height
+            assert quiet >= segment.active / 2, segment.name
         assert who.startswith("Lapsed") == (segment.active <= segment.size / 4), segment.name
         for name in favourites:
             own = pl.any_horizontal(pl.col("department", "category") == name)

@@ -77,7 +77,6 @@ def _text(facts: Facts, rule: Rule) -> str:
     who = " ".join([*said("stage"), *said("spend"), *(said("habit") or ["customers"])])
     if favourites := said("product"):
         who += f" who favour{'ed' * (said('stage') == ['lapsed'])} {' and '.join(favourites)}"
-        who = who.replace("” products and “", "” and “")
     return sentence(", ".join([who, *said("other")]))
 
 

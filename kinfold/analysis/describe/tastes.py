@@ -32,6 +32,7 @@ _CODE = re.compile(r"\S*\d{3}\S*")
 _LEAST_LIFT = 1.2  # of a segment's mean share over everyone's, in odds
 _LEAST_ERRORS = 3  # standard errors between the two
 _KEEN = 1.5  # a customer's share over the average customer's, in odds
+_NARROWER = 0.8  # the appeal of a level beside its parent: "lean" says less than "beef"
 _LUCK = 0.001  # the chance that any node of a shelf passes by luck
 
 Label = tuple[tuple[str, ...], str]  # a node's topic and name
@@ -126,6 +127,7 @@ class Tastes:
                     own.round(9) > cut / 100,
                     only_for=np.isin(np.arange(len(excess)), labels),
                     role="product",
+                    appeal=_NARROWER ** max(len(topic) - 2, 0),
                     needs=0.5,
                 )
                 conditions.append(condition)
@@ -158,7 +160,8 @@ class Tastes:
         holds = csr_array((np.ones(len(products)), products, ends), (len(words), paths.height))
 
         def label(node: int) -> Label:
-            return ("“", *words[node][::-1]), f"“{' '.join(words[node])}” products"
+            # One topic for all, since two words are often those of the same products.
+            return ("themes",), f"“{' '.join(words[node])}” products"
 
         return [Shelf(self, paths.columns[0], holds.T.tocsr(), label, is_partition=False)]
 
