@@ -145,6 +145,13 @@ def test_a_shops_names_are_true_of_most_members(log_result, purchases):
         assert [one.column for one in segment.traits[-3:]] == ["recency", "frequency", "spend"]
 
 
+def test_the_sample_shop_has_a_segment_worth_keeping(log_result):
+    segments = log_result.overview.segments
+    first = max(segments, key=lambda segment: segment.value_at_risk)
+    assert first.verdict == "churn" and first.name.endswith("favour Baby")
+    assert first.value_at_risk > 0.3 * sum(segment.value_at_risk for segment in segments)
+
+
 def test_the_least_lapsed_of_a_shop_that_lost_everyone_are_still_lapsed(jobs, purchases):
     goes_on = (pl.col("order_date") < date(2025, 6, 1)) | pl.col("customer_id").str.ends_with("11")
     lines = purchases.filter(goes_on).select("customer_id", "order_date", "amount")
