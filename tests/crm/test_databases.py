@@ -161,6 +161,12 @@ def test_a_wrong_login_fails_at_once_and_a_closed_port_is_tried_again(company):
     assert isinstance(refusal(blocks, closed, "SELECT 1"), TryLater)
 
 
+def test_a_server_of_another_kind_is_not_waited_for():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"mariadb://ann@127.0.0.1:{silent.getsockname()[1]}/shop?connect_timeout=1"
+        assert refusal(blocks, url, "SELECT 1", query_seconds=60).code == "unreachable"
+
+
 def test_values_come_as_an_export_would_write_them(company):
     bit = "true" if company.is_postgres else "b'1'"
     query = f"""-- a comment

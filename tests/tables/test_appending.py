@@ -144,6 +144,22 @@ def test_subscriptions_and_customers_are_updated(read, append, form):
     assert sorted(cells(table).rows(), key=str) == sorted(cells(expected).rows(), key=str)
 
 
+@pytest.mark.parametrize("money", ["5,{}", "5 {},"])
+def test_a_month_in_another_currency_is_not_added_to_the_sum(read, append, monkeypatch, money):
+    monkeypatch.setattr(appending, "SAMPLE_ROWS", 0)
+
+    def export(orders, currency):
+        lines = (f"{it},2026-01-20,c{it % 3},{money.format(currency)}\n" for it in orders)
+        return "order_id,order_date,customer_id,amount,currency\n" + "".join(lines)
+
+    table = read(export(range(40), "EUR"))
+    for currency, amount in (("EUR", 250), ("USD", None)):
+        assert (
+            with_totals(append(table, export(range(40, 50), currency))).profile.totals.amount
+            == amount
+        )
+
+
 def test_rare_events_are_not_taken_for_changes_to_a_customer(read, append):
     header = "customer_id,answered_on,score\n"
     table = append(read(f"{header}a,2026-01-20,9\nb,2026-01-21,3"), f"{header}a,2026-02-20,4")

@@ -48,10 +48,10 @@ def check_address(text: str, allowed_hosts: Set[str]) -> DatabaseAddress:
     url = url.set(drivername=dialect.driver, port=url.port or dialect.port)
     for name, value in url.query.items():
         if not (isinstance(value, str) and re.fullmatch(dialect.options.get(name, "(?!)"), value)):
-            known = ", ".join(f"{it}={values}" for it, values in dialect.options.items())
+            known = ", ".join(dialect.options)
             raise InvalidUrl(
-                "The URL has an option that is not allowed, since options can name other hosts "
-                f"and local files. Remove it. Those allowed are: {known or 'none'}."
+                "The URL has an option or a value that is not allowed, since options can name "
+                f"other hosts and local files. Remove it. Those allowed are: {known or 'none'}."
             )
     host = f"[{url.host}]" if ":" in str(url.host) else url.host
     place = addresses.check_url(f"https://{host}:{url.port}", allowed_hosts)

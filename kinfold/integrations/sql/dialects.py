@@ -14,16 +14,22 @@ from sqlalchemy.exc import NoSuchModuleError
 from kinfold.errors import InvalidInput
 from kinfold.settings import VERSION_TABLE
 
-CONNECT_SECONDS = 10
 # Is given the descriptor of a connection's socket, to cut it when time is up.
 Watch = Callable[[int], None]
 
-_SSL_MODES = "disable|prefer|require|verify-full"
+_SHARED_OPTIONS = {
+    "sslmode": "disable|prefer|require|verify-full",
+    "connect_timeout": "[1-9][0-9]?",
+}
 _NO_FILE = f"{os.devnull}/none"
 # MariaDB runs what is in a comment that starts with /*! or /*M!.
 _QUERY_START = re.compile(
     r"(?:[\s(]|(?:--|#)[^\n]*+|/\*(?!M?!)(?>.*?\*/))*+(?:select|with|values|table)\b", re.I | re.S
 )
+
+
+def _connect_seconds(url: URL) -> int:
+    return int(str(url.query.get("connect_timeout", 10)))
 
 
 class SqlDialect:
@@ -66,7 +72,10 @@ class SqlDialect:
 
 class _PostgreSql(SqlDialect):
     is_tested = True
-    options: ClassVar = {"sslmode": _SSL_MODES, "channel_binding": "disable|prefer|require"}
+    options: ClassVar = _SHARED_OPTIONS | {
+        "channel_binding": "disable|prefer|require",
+        "application_name": r"[\w .-]+",
+    }
 
     def engine(self, url: URL, ip: str, watch: Watch) -> Engine:
         import psycopg
@@ -82,9 +91,9 @@ class _PostgreSql(SqlDialect):
                 sslmode=str(url.query["sslmode"]),
                 sslrootcert=ssl.get_default_verify_paths().cafile if verifies else _NO_FILE,
                 channel_binding=str(url.query.get("channel_binding", "prefer")),
-                connect_timeout=CONNECT_SECONDS,
+                connect_timeout=_connect_seconds(url),
                 client_encoding="utf8",
-                application_name="kinfold",
+                application_name=str(url.query.get("application_name", "kinfold")),
                 prepare_threshold=None,  # for poolers such as PgBouncer
                 # Left unset, these come from the operator's environment and home folder, and
                 # libpq would offer kinfold's own password to whichever server asks.
@@ -145,7 +154,7 @@ class _PostgreSql(SqlDialect):
 
 class _MySql(SqlDialect):
     is_tested = True
-    options: ClassVar = {"sslmode": _SSL_MODES, "charset": "utf8|utf8mb4"}
+    options: ClassVar = _SHARED_OPTIONS | {"charset": "utf8|utf8mb4"}
 
     def engine(self, url: URL, ip: str, watch: Watch) -> Engine:
         import pymysql
@@ -166,8 +175,10 @@ class _MySql(SqlDialect):
                 defer_connect=True,
                 **tls[str(url.query["sslmode"])],
             )
-            line = socket.create_connection((ip, url.port or self.port), CONNECT_SECONDS)
+            line = socket.create_connection((ip, url.port or self.port), _connect_seconds(url))
             watch(line.fileno())
+            # This server speaks first. For one of another kind, the driver would wait for ever.
+            line.recv(1, socket.MSG_PEEK)
             connection.connect(line)
             return connection
 

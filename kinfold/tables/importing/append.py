@@ -17,9 +17,11 @@ from kinfold.tables.importing.matching import RowIdentity
 from kinfold.tables.importing.notation import rewritten
 from kinfold.tables.importing.read import read_grid, read_table
 from kinfold.tables.importing.spool import SAMPLE_ROWS
+from kinfold.tables.roles import names
 from kinfold.tables.schema import RULES, Appended, Column, Profile, ReadOptions
 from kinfold.tables.table import LINE, Table, match_name, stored_name, write_cells
 from kinfold.tables.values.cells import text
+from kinfold.tables.values.numbers import CURRENCY_SIGN
 from kinfold.tables.values.typed import EXPECTED
 
 _BLOCK_ROWS = 250_000
@@ -35,7 +37,8 @@ def append_file(stored: Table, path: Path, options: ReadOptions, destination: Pa
             lambda it: read_table(path, it, Path(folder, "later.parquet")), of_its_kind, known
         )
         own = _own_columns(stored, later)
-        earlier, added = _aligned(stored, later, own)
+        example = stored.scan().head(_EXAMPLE_ROWS).collect()
+        earlier, added = _aligned(stored, example, later, own)
 
     identity = RowIdentity.of(known)
     shared = [LINE, *map(stored_name, range(len(known.columns)))]
@@ -45,7 +48,8 @@ def append_file(stored: Table, path: Path, options: ReadOptions, destination: Pa
     rows, updated = known.rows - pairs.height + added.height, int(pairs["is_changed"].sum())
     limits.check_shape(rows, len(own))
 
-    if _changes_little(known, later.profile, own):
+    is_same_money = _currencies(added, known) <= _currencies(example, known)
+    if is_same_money and _changes_little(known, later.profile, own):
         write_cells(whole, destination)
         profile = _counted_on(known, rows, candidates.join(pairs, LINE, how="semi"), added)
         profile.warnings = _merged(later.profile.warnings, known.warnings)
@@ -98,11 +102,10 @@ def _own_columns(stored: Table, later: Table) -> dict[str, Column | None]:
 
 
 def _aligned(
-    stored: Table, later: Table, own: dict[str, Column | None]
+    stored: Table, example: pl.DataFrame, later: Table, own: dict[str, Column | None]
 ) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """Both with the result's columns and types. The file's lines are numbered after the table's."""
     earlier, known = stored.scan(), stored.profile.columns
-    example = earlier.head(_EXAMPLE_ROWS).collect()
     added = [later.lines() + stored.lines().max()]
     for position, column in enumerate(own.values()):
         name = stored_name(position)
@@ -150,6 +153,19 @@ def _changes_little(known: Profile, later: Profile, own: dict[str, Column | None
         and (known.rules, known.kind, len(known.columns)) == (RULES, later.kind, len(own))
         and all(map(agrees, known.columns, own.values()))
     )
+
+
+def _currencies(rows: pl.DataFrame, known: Profile) -> set[str]:
+    """Two files that are each in one currency may not be in the same."""
+    found: set[str] = set()
+    for position, column in enumerate(known.columns):
+        is_named = names.mentions(column.name, names.CURRENCY)
+        if is_named or column.role in ("amount", "unit_price", "value"):
+            values = text(rows[stored_name(position)].unique())
+            found.update(
+                (values if is_named else values.str.extract(f"({CURRENCY_SIGN})")).drop_nulls()
+            )
+    return found
 
 
 def _counted_on(known: Profile, rows: int, replaced: pl.DataFrame, added: pl.DataFrame) -> Profile:
