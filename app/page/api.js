@@ -1,3 +1,5 @@
+import { OPTION, PAGE_LABELS } from "./terms.js";
+
 const STORED = "kinfold-key";
 
 export const key = {
@@ -6,10 +8,14 @@ export const key = {
   forget: () => sessionStorage.removeItem(STORED),
 };
 
+/** The service names options by their fields in the API; here they have labels. */
+export const reword = (message) =>
+  message.replace(new RegExp(OPTION, "g"), (all, quoted, bare) => PAGE_LABELS[quoted ?? bare] ?? all);
+
 /** The server's problem document, with `code` and `column`. */
 class Refusal extends Error {
   constructor({ detail, ...fields }) {
-    super(detail);
+    super(reword(detail));
     Object.assign(this, fields);
   }
 }

@@ -1,35 +1,16 @@
 import { byId, counted, element, sentence } from "./dom.js";
+import { USES } from "./terms.js";
 
-const ROLES = {
-  customer_id: "Customer id",
-  churn: "Says who has left",
-  value: "Recurring revenue",
-  feature: "Customer trait",
-  date: "Date of the row",
-  start: "Start date",
-  end: "End date",
-  period_end: "End of the billing period",
-  interval: "Billing interval",
-  trial_end: "End of the trial",
-  order_id: "Order number",
-  amount: "Amount",
-  quantity: "Quantity",
-  unit_price: "Unit price",
-  category: "Product category",
-  product: "Product",
-  status: "Payment status",
-  refunded: "Refunded amount",
-  ignored: "Left out",
-};
+const SIGNALS = ["low", "high"];
 const OFFERED = {
-  features: ["customer_id", "churn", "value", "start", "end", "feature", "ignored"],
+  features: ["customer_id", "churn", "value", "start", "end", "feature", ...SIGNALS, "ignored"],
   subscriptions: ["customer_id", "start", "end", "churn", "date", "period_end", "interval", "value", "amount", "feature", "ignored"],
   transactions: ["customer_id", "date", "order_id", "amount", "quantity", "unit_price", "category", "product", "ignored"],
   products: ["category", "ignored"],
 };
-const SHARED = ["feature", "category", "ignored"];
+const SHARED = ["feature", ...SIGNALS, "category", "ignored"];
 const LEVELS = ["category", "product"];
-const CARRIABLE = ["feature", "ignored"];
+const CARRIABLE = ["feature", "guest_id", "ignored"];
 const TYPES = { number: "Numbers", category: "Categories", boolean: "Yes or no", date: "Dates", text: "Text" };
 
 let rows = [];
@@ -56,8 +37,10 @@ function offerToCarry({ name, kind, role, select, tick, isContact }) {
 }
 
 function rowFor(column, { kind, contact_columns }) {
-  const offered = OFFERED[kind].includes(column.role) ? OFFERED[kind] : [column.role];
-  const options = offered.map((role) => element("option", { value: role }, ROLES[role]));
+  // No option gives these parts to another column, but leaving the column out turns them off.
+  const fixed = kind === "products" ? [column.role] : [column.role, "ignored"];
+  const offered = OFFERED[kind].includes(column.role) ? OFFERED[kind] : fixed;
+  const options = offered.map((role) => element("option", { value: role }, USES[role]));
   const select = element("select", { ariaLabel: `Use of ${column.name}`, disabled: offered.length === 1 }, ...options);
   select.value = corrections.get(`${kind} ${column.name}`) ?? column.role;
   const tick = element("input", { type: "checkbox", ariaLabel: `Copy ${column.name} to the call list` });
@@ -93,7 +76,7 @@ function settle(own) {
     const holders = own.filter((row) => row.select.value === part);
     const chosen = holders.filter((row) => row.role !== part);
     if (chosen.length > 1) {
-      throw new Error(`Only one column can be “${ROLES[part]}”: ${chosen.map((row) => row.name).join(" or ")}.`);
+      throw new Error(`Only one column can be “${USES[part]}”: ${chosen.map((row) => row.name).join(" or ")}.`);
     }
     for (const row of chosen.length ? holders.filter((it) => it.role === part) : []) {
       correct(row, part === "value" ? "feature" : "ignored");
@@ -101,9 +84,15 @@ function settle(own) {
     // The service would infer it again. Leaving a column out stops that, but for these two.
     const dropped = !holders.length && own.find((row) => row.role === part);
     if (dropped && (dropped.select.value === "feature" || ["customer_id", "value"].includes(part))) {
-      throw new Error(`${dropped.name} stays “${ROLES[part]}” unless another column takes its place.`);
+      throw new Error(`${dropped.name} stays “${USES[part]}” unless another column takes its place.`);
     }
   }
+}
+
+/** The job's `churn.signals`, if any column was made one. */
+export function chosenSignals() {
+  const signals = rows.filter((row) => SIGNALS.includes(row.select.value));
+  return signals.length ? Object.fromEntries(signals.map((row) => [row.name, row.select.value])) : undefined;
 }
 
 /** The job's `columns`. Only corrections and ticks are sent, so a series keeps its earlier choices. */
@@ -115,7 +104,7 @@ export function chosenColumns() {
   for (const { name, select } of own.filter(isChanged)) {
     if (select.value === "ignored") (columns.exclude ??= []).push(name);
     else if (select.value === "feature") (columns.include ??= []).push(name);
-    else if (!LEVELS.includes(select.value)) columns[select.value] = name;
+    else if (![...LEVELS, ...SIGNALS].includes(select.value)) columns[select.value] = name;
   }
   if (own.some((row) => row.isContact || ticks.has(row.name))) {
     columns.carry = own.filter((row) => row.tick.checked).map((row) => row.name);

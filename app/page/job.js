@@ -1,4 +1,4 @@
-import { ask, send } from "./api.js";
+import { ask, reword, send } from "./api.js";
 import { attempt, byId, counted, element, on, save, sentence } from "./dom.js";
 
 const TITLES = {
@@ -20,7 +20,7 @@ export async function showJob(id, signal) {
   byId("job-title").textContent = "Job";
   const job = await follow(current);
   byId("back").hidden = job.status === "succeeded";
-  if (job.error) throw new Error(job.error.detail);
+  if (job.error) throw new Error(reword(job.error.detail));
   if (job.status === "succeeded") await showResult(job.kind === "segmentation");
 }
 
@@ -73,7 +73,7 @@ async function fetchFile(name, query) {
 }
 
 async function showReport() {
-  current.report = await fetchFile("report");
+  current.report = await fetchFile("report", { terms: "page" });
   URL.revokeObjectURL(current.address);
   current.address = URL.createObjectURL(current.report);
   // Setting `src` would add a step to the browser's history.

@@ -1,5 +1,6 @@
-import { ask, send } from "./api.js";
+import { ask, reword, send } from "./api.js";
 import { attempt, byId, counted, element, filledIn, on } from "./dom.js";
+import { LEFT_OUT } from "./terms.js";
 
 const ROWS = { features: "one per customer", transactions: "one per purchase", subscriptions: "one per subscription or billing period", products: "one per product" };
 const ASKS_FOR = {
@@ -16,6 +17,19 @@ const ASKS_FOR = {
   shifted_rows: "shifted_rows",
   unknown_sheet: "sheet",
 };
+
+const money = (amount) => amount.toLocaleString("en", { minimumFractionDigits: 2 });
+
+function countedInAll({ customers, orders, amount, refunded, first_day, last_day, left_out }) {
+  const parts = [
+    counted(customers, "customer"),
+    orders !== null && counted(orders, "order"),
+    amount !== null && `a total of ${money(amount)}${refunded ? ` after refunds of ${money(refunded)}` : ""}`,
+    first_day && `from ${first_day} to ${last_day}`,
+  ];
+  const lost = Object.entries(left_out).map(([why, sum]) => `${money(sum)} ${LEFT_OUT[why]}`);
+  return `Counted: ${parts.filter(Boolean).join(", ")}.${lost.length ? ` Left out: ${lost.join("; ")}.` : ""}`;
+}
 
 /** A place for one file. It keeps the file, so that it can be read again in another way. */
 export class FileSlot {
@@ -90,8 +104,9 @@ export class FileSlot {
   #show(dataset, status) {
     this.dataset = dataset;
     this.root.querySelector(".status").textContent = status;
+    this.root.querySelector(".totals").textContent = dataset?.totals ? countedInAll(dataset.totals) : "";
     for (const part of this.root.querySelectorAll("details, .remove")) part.hidden = !this.file;
-    const notes = (dataset?.warnings ?? []).map((it) => element("li", {}, it.detail));
+    const notes = (dataset?.warnings ?? []).map((it) => element("li", {}, reword(it.detail)));
     this.root.querySelector(".notes").replaceChildren(...notes);
     this.onChange();
   }

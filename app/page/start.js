@@ -1,11 +1,13 @@
 import { ask } from "./api.js";
-import { chosenColumns, forgetCorrections, showColumns } from "./columns.js";
+import { chosenColumns, chosenSignals, forgetCorrections, showColumns } from "./columns.js";
 import { attempt, byId, filledIn, on } from "./dom.js";
 import { FileSlot } from "./slot.js";
 
 const ASKS_FOR = {
   churn_value_needed: "positive",
   unknown_churn_value: "positive",
+  as_of_too_early: "as_of",
+  as_of_too_late: "as_of",
   too_many_segments: "n_segments",
   series_mismatch: "series",
   series_needs_ids: "series",
@@ -44,9 +46,10 @@ function refresh() {
 }
 
 async function submit() {
-  const { positive, horizon_days, ...rest } = filledIn(form);
+  const { positive, horizon_days, as_of, ...rest } = filledIn(form);
   const [dataset_id, products_dataset_id] = inUse().map((slot) => slot.dataset.id);
-  const json = { dataset_id, products_dataset_id, columns: chosenColumns(), churn: { positive, horizon_days }, ...rest };
+  const churn = { positive, horizon_days, as_of, signals: chosenSignals() };
+  const json = { dataset_id, products_dataset_id, columns: chosenColumns(), churn, ...rest };
   const job = await ask("POST", "jobs", { json });
   for (const slot of inUse()) slot.submitted = true;
   location.hash = `#/jobs/${job.id}`;

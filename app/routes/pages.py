@@ -1,10 +1,12 @@
 """The web page and the API's docs. Every file that they load comes from here."""
 
+import json
 from importlib.resources import files
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
+from kinfold import terms
 from kinfold.report.render import style_source
 
 router = APIRouter(include_in_schema=False)
@@ -33,6 +35,14 @@ def get_page() -> Response:
 @router.get("/docs")
 def get_docs() -> Response:
     return _page("docs.html")
+
+
+@router.get("/page/terms.js")
+def get_terms() -> Response:
+    """The page words its messages from the same tables as the reports that it shows."""
+    names = ("OPTION", "PAGE_LABELS", "USES", "LEFT_OUT")
+    module = "".join(f"export const {it} = {json.dumps(getattr(terms, it))};\n" for it in names)
+    return Response(module, media_type=_MEDIA_TYPES[".js"])
 
 
 @router.get("/page/{name}")

@@ -122,7 +122,7 @@ def _algorithm(table: Table, asked: Algorithm | None, columns: ColumnChoices) ->
         raise InvalidInput(
             "wrong_algorithm",
             f"snn-purtree compares what customers bought, and this dataset {lack}. "
-            "Leave algorithm out to use sc-s.",
+            "Leave `algorithm` out to use sc-s.",
         )
     return asked or ("snn-purtree" if columns.hierarchy else "sc-s")
 

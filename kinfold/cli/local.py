@@ -1,7 +1,7 @@
 """One analysis from files to a folder, through the same code as a job."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,7 +21,7 @@ def analyse_files(
     out: Path,
     reading: ReadOptions,
     options: Options,
-    reword: Callable[[str], str],
+    terms: Mapping[str, str],
 ) -> None:
     with TemporaryDirectory() as scratch, screen.progress_bar() as progress:
         progress("reading", 0)
@@ -48,7 +48,7 @@ def analyse_files(
         "warnings": [notice.model_dump(mode="json") for notice in result.warnings],
         "dataset": finished.profile.model_dump(mode="json"),
     }
-    findings = finished.findings(reword)
+    findings = finished.findings().in_terms(terms)
     outputs = {
         "call-list.csv": listing.to_spreadsheet(finished.call_list()),
         "assignments.csv": listing.to_csv(finished.assignments()),
@@ -58,9 +58,8 @@ def analyse_files(
     out.mkdir(parents=True, exist_ok=True)
     for name, content in outputs.items():
         (out / name).write_bytes(content)
-    screen.show_overview(
-        result.overview, result.options.churn, [notice.detail for notice in findings.warnings]
-    )
+    notes = [notice.detail for notice in findings.warnings]
+    screen.show_overview(result.overview, result.options.churn, notes, result.metrics.totals)
     _say_how_related(finished)
     screen.say(f"Wrote {', '.join(outputs)} to {out}")
 

@@ -11,7 +11,8 @@ from rich.text import Text
 
 from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview, Segment
-from kinfold.report.answer import amount, headline, ranked
+from kinfold.report.answer import amount, counted_in_all, headline, ranked
+from kinfold.tables.schema import Totals
 
 _STYLES = {"churn": "bold red", "stable": "bold green", "neutral": "bold", "unknown": "bold"}
 
@@ -63,7 +64,9 @@ def _figures(segment: Segment) -> str:
     return ", ".join(parts)
 
 
-def show_overview(overview: Overview, churn: ChurnOptions, notes: list[str]) -> None:
+def show_overview(
+    overview: Overview, churn: ChurnOptions, notes: list[str], totals: Totals | None = None
+) -> None:
     """The answer first, then the segments from the fastest leaving down."""
     console = Console(highlight=False)
     console.print(_plain(headline(overview, churn), "bold"), end="\n\n")
@@ -76,5 +79,7 @@ def show_overview(overview: Overview, churn: ChurnOptions, notes: list[str]) -> 
         for line in lines:
             console.print(Padding(_plain(line), (0, 0, 0, 8), expand=False))
         console.print()
+    if totals:
+        console.print(_plain(counted_in_all(totals)))
     for note in notes:
         console.print(_plain(f"Note: {note}", "yellow"))

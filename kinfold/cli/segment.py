@@ -3,13 +3,13 @@
 import atexit
 import gc
 import json
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from kinfold.errors import InvalidInput, KinfoldError
+from kinfold.terms import flags_for, reword
 
 _FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
 
@@ -80,10 +80,11 @@ def segment(
     given = {name: it for name, it in context.params.items() if it not in (None, (), [])}
     if no_carry:
         given.setdefault("carry", [])
+    flags = flags_for(context.params)
     try:
-        analyse_files(files, products, out, *_options(given), reword=as_flags)
+        analyse_files(files, products, out, *_options(given), terms=flags)
     except KinfoldError as error:
-        raise KinfoldError(error.code, as_flags(error.detail)) from error
+        raise KinfoldError(error.code, reword(error.detail, flags)) from error
     except OSError as error:
         raise KinfoldError("cannot_write", f"{error.strerror}: {error.filename}") from error
 
@@ -115,15 +116,3 @@ def _options(given: dict[str, Any]) -> tuple[Any, Any]:
         fault = error.errors()[0]
         name = next(part for part in reversed(fault["loc"]) if part in given)
         raise InvalidInput("invalid_option", f"`{name}`: {fault['msg']}.") from error
-
-
-def as_flags(message: str) -> str:
-    """Messages name the API's options, such as `columns.churn`; here those are flags."""
-
-    def flag(match: re.Match[str]) -> str:
-        name = (match[1] or match[2]).removesuffix("_dataset_id")
-        return f"--{name.replace('_', '-')}" if name in segment.__annotations__ else match[0]
-
-    return re.sub(
-        r"`(?:columns\.|churn\.)?(\w+)`|\b(?:columns|churn)\.(\w+)\b(?! =)", flag, message
-    )

@@ -1,6 +1,6 @@
 """From files to a finished analysis."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
@@ -51,16 +51,14 @@ class Finished:
         result = self.result
         return listing.whole_call_list(self.carried, result.overview, result.options.columns.carry)
 
-    def findings(self, reword: Callable[[str], str] = str) -> Findings:
+    def findings(self) -> Findings:
         result = self.result
         return Findings(
             overview=result.overview,
             options=result.options,
             metrics=result.metrics,
             pictures=result.pictures,
-            warnings=[
-                it.model_copy(update={"detail": reword(it.detail)}) for it in result.warnings
-            ],
+            warnings=result.warnings,
             made_on=date.today(),
             file_name=self.names[0],
         )

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview, Segment
+from kinfold.tables.schema import Totals
+from kinfold.terms import LEFT_OUT
 
 _ORDER = ("churn", "neutral", "stable", "unknown")
 _WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -22,6 +24,20 @@ def _segments(count: int, kind: str = "segment") -> str:
 def amount(value: float) -> str:
     """Money, in the file's own currency, which is not known."""
     return f"{value:,.2f}" if 0 < abs(value) < 10 else f"{value:,.0f}"
+
+
+def counted_in_all(totals: Totals) -> str:
+    """To the cent, since it is there to be checked against another system."""
+    parts = [counted(totals.customers, "customer")]
+    if totals.orders is not None:
+        parts.append(counted(totals.orders, "order"))
+    if totals.amount is not None:
+        refunds = f" after refunds of {totals.refunded:,.2f}" if totals.refunded else ""
+        parts.append(f"a total of {totals.amount:,.2f}{refunds}")
+    if totals.first_day:
+        parts.append(f"from {totals.first_day} to {totals.last_day}")
+    lost = "; ".join(f"{money:,.2f} {LEFT_OUT[why]}" for why, money in totals.left_out.items())
+    return f"Counted: {', '.join(parts)}." + (f" Left out: {lost}." if lost else "")
 
 
 def ranked(overview: Overview) -> list[Segment]:

@@ -1,9 +1,11 @@
 """Everything that a report shows, and what follows from it without drawing."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from typing import Self
 
 from kinfold.analysis.describe.pictures import Pictures
 from kinfold.analysis.options import Options
@@ -11,6 +13,7 @@ from kinfold.analysis.results import Flow, Flows, Metrics, Overview, RiskKind, S
 from kinfold.notices import Notice
 from kinfold.report.answer import ranked
 from kinfold.tables.values.labels import ANY_VALUE
+from kinfold.terms import reword
 
 _WHY_NO_VERDICTS = {
     "no_churn_evidence",
@@ -33,6 +36,7 @@ _CAVEATS = _WHY_NO_VERDICTS | {
     "not_tested_in_time",
     "outcome_in_every_column",
     "mixed_currencies",
+    "churn_by_values",
 }
 _SERIES_NOTES = {
     "segments_changed",
@@ -57,6 +61,11 @@ class Findings:
     file_name: str | None
     series: str | None = None
     transitions: Flows | None = None
+
+    def in_terms(self, terms: Mapping[str, str]) -> Self:
+        """With the options that warnings name in the words of the interface that shows them."""
+        said = [it.model_copy(update={"detail": reword(it.detail, terms)}) for it in self.warnings]
+        return replace(self, warnings=said)
 
     @cached_property
     def segments(self) -> dict[str, Segment]:
@@ -110,12 +119,15 @@ class Findings:
                 unused["copied to the call list"].append(column.name)
             elif column.name in chosen.exclude:
                 unused["left out on request"].append(column.name)
+            elif column.holds == "currencies" and column.role not in ("feature", "value"):
+                unused["in several currencies"].append(column.name)
             elif column.role not in (
                 "feature",
                 "value",
                 "churn",
                 "status",
                 "refunded",
+                "guest_id",
                 "trial_end",
             ):
                 unused[column.reason or "not needed"].append(column.name)

@@ -67,6 +67,7 @@ def _templates() -> Environment:
         "amount": answer.amount,
         "brief": _brief,
         "counted": answer.counted,
+        "counted_in_all": answer.counted_in_all,
         "day": _day,
         "decimals": "{:.2f}".format,
         "percent": percent,

@@ -16,3 +16,6 @@ def test_segment_writes_the_report_and_prints_its_headline(tmp_path, table):
     assert re.findall("<h1>(.*)</h1>", report) == screen.splitlines()[:1]
     assert "&lt;script&gt;.csv" in report and "<script" not in report
     assert "default-src" in report
+    for shown in (" ".join(screen.split()), report):
+        assert "Counted: 1,500 customers." in shown
+        assert "(--churn)" in shown and "--signals tenure=low" in shown

@@ -77,7 +77,7 @@ def test_from_upload_to_report_to_download(page, api, table):
     assert calls.startswith("\ufeffrank,customer_id,payment,name,") and ",Zoë C0" in calls
     everyone = download(page, "Download all").splitlines()
     assert len(everyone) == table.height + 1 and everyone[1].startswith("'=1+1,")
-    assert download(page, "Save report") == api.get(f"/v1/jobs/{job['id']}/report").text
+    assert download(page, "Save report") == api.get(f"/v1/jobs/{job['id']}/report?terms=page").text
 
     page.get_by_role("link", name="Earlier jobs").click()
     page.reload()
@@ -119,8 +119,8 @@ def test_refusals_are_answered_without_starting_again(page, api, table):
     with page.expect_response(lambda response: response.status == 201):
         press(page, "Read again")
     press(page, "Find segments")
-    expect(page.get_by_label("has left”")).to_be_focused()
-    expect(page.locator("#choices [role=alert]")).to_contain_text("'A', 'B'")
+    expect(page.get_by_label("Value that means")).to_be_focused()
+    expect(page.locator("#choices [role=alert]")).to_contain_text("'A', 'B'. Set “Value that")
     page.keyboard.type("A\n")
     report_of(page)
     [job], [dataset] = api.items("/v1/jobs"), api.items("/v1/datasets")
@@ -146,11 +146,14 @@ def test_a_dropped_file_with_the_wrong_parts_is_put_right(page, api, table):
     page.get_by_label("Use of customer_id").select_option("Customer id")
     page.get_by_label("Use of y").select_option("Says who has left")
     page.get_by_label("Use of x").select_option("Recurring revenue")
+    page.get_by_label("Use of age").select_option("Warns when low")
     press(page, "Find segments")
     report_of(page)
     [job] = api.items("/v1/jobs")
     chosen = job["options"]["columns"]
     assert (chosen["churn"], chosen["value"], chosen["exclude"]) == ("y", "x", ["churn"])
+    assert job["options"]["churn"]["signals"] == {"age": "low"}
+    expect(report_of(page).locator("main")).to_contain_text("“Used as: Warns when low or high”")
 
     page.go_back()
     press(page, "Remove")
@@ -167,12 +170,15 @@ def test_markup_in_a_log_and_its_product_file_stays_text(page, api):
     choose(page, products, "products.csv", place="Add a product file")
     page.get_by_label("Use of category").select_option("Left out")
     expect(page.locator("#columns")).to_contain_text(IMAGE)
+    counted = page.locator("#main-file .totals").text_content()
+    assert counted.startswith("Counted: 300 customers, ")
     expect(page.locator("#main-file .status")).to_contain_text(IMAGE)
     press(page, "Find segments")
 
     report = report_of(page)
     [job] = api.items("/v1/jobs")
     assert job["options"]["columns"]["hierarchy"] == ["department", "product_id"]
+    expect(report.locator("#totals")).to_have_text(counted)
     page.get_by_text("Rename segments").click()
     page.get_by_label("Name of s1", exact=True).fill(MARKUP + IMAGE)
     press(page, "Save names")

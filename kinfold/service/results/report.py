@@ -8,9 +8,10 @@ from kinfold.service.backend import Tenant
 from kinfold.service.jobs import service as jobs
 from kinfold.service.results import segments
 from kinfold.store.models import Dataset
+from kinfold.terms import PAGE_LABELS, Interface
 
 
-def page(tenant: Tenant, job_id: str) -> bytes:
+def page(tenant: Tenant, job_id: str, interface: Interface = "api") -> bytes:
     """Only the file's name comes from the dataset, which may have been deleted."""
     with tenant.reading() as scope:
         job = segments.fitted(scope, job_id)
@@ -28,4 +29,4 @@ def page(tenant: Tenant, job_id: str) -> bytes:
             series=view.series,
             transitions=Flows.model_validate(job.transitions) if job.transitions else None,
         )
-    return render(findings)
+    return render(findings.in_terms(PAGE_LABELS) if interface == "page" else findings)

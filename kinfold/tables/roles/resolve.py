@@ -143,7 +143,9 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
     include = list(dict.fromkeys(table.column(name).name for name in choices.include))
     for name in set(exclude) & set(include):
         raise InvalidInput(
-            "repeated_column", f"{name!r} is in both include and exclude. Keep one.", column=name
+            "repeated_column",
+            f"{name!r} is in both columns.include and columns.exclude. Keep one.",
+            column=name,
         )
     given = {p: table.column(n).name for p in parts if (n := getattr(choices, p)) is not None}
     if len(set(given.values())) < len(given):
