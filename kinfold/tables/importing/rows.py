@@ -110,7 +110,7 @@ def drop_copies(spool: Spool, found: list[ColumnSample]) -> list[Notice]:
     owner = pl.col(roles["customer_id"])
     hashes = spool.scan().select(owner.drop_nulls().hash().sort()).collect().to_series()
     again = hashes.filter(hashes == hashes.shift())
-    if again.is_empty():
+    if not 0 < len(again) <= spool.rows / 2:  # with more, the rows are events and not customers
         return []
     rows = spool.scan().filter(owner.is_not_null(), owner.hash().is_in(again.implode()))
     is_first = pl.struct(sample.cells.name for sample in found).is_first_distinct()
