@@ -32,6 +32,14 @@ class Predictor(Protocol):
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """Each row's risk and its reasons, from one pass of a model."""
+
+    risks: Floats | None
+    codes: NDArray[np.int64]  # (row, rank), for `reasons.in_words`
+
+
+@dataclass(frozen=True)
 class Forecast:
     """The risks, and how far they can be trusted."""
 
@@ -46,6 +54,9 @@ class Forecast:
     spend: SpendModel | None = None
     spend_quality: SpendQuality | None = None
     adjustments: Any = None  # what else the adapter has learnt, for its scorer
+    explanation: Explanation | None = (
+        None  # of today's customers, if the forecast needed their risks
+    )
 
     @property
     def has_signal(self) -> bool:

@@ -7,8 +7,9 @@ from kinfold.analysis.forecast.contract import LEAST_AUC, LEAST_PER_CLASS, Forec
 from kinfold.analysis.forecast.leaks import ColumnRule, column_rules
 from kinfold.analysis.forecast.learner.model import fit_risk, training_rows
 from kinfold.analysis.forecast.ranking import Ranked
+from kinfold.analysis.forecast.reasons import explain
 from kinfold.analysis.results import RiskKind
-from kinfold.cluster.landmarks import Floats
+from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.notices import Notice
 from kinfold.tables.values.labels import ANY_VALUE
 
@@ -73,12 +74,20 @@ def _doubts(rules: list[ColumnRule], churn_column: str) -> list[Notice]:
 
 
 def learn_from_labels(
-    rules: list[ColumnRule], values: Values, outcome: Floats, churn_column: str, seed: int
+    rules: list[ColumnRule],
+    values: Values,
+    outcome: Floats,
+    churn_column: str,
+    seed: int,
+    themes: Indices | None = None,
 ) -> Forecast:
     """Out-of-fold risks, unless they rank no better than chance. `rules` match the columns."""
     categorical = np.array([rule.feature.kind == "category" for rule in rules])
     fit = fit_risk(values, categorical, outcome, seed)
-    risk = fit.model.predict(values)
+    model = fit.model.among(values[fit.rows])
+    explanation = explain(model, values, themes)
+    risk = explanation.risks
+    assert risk is not None
     held_out = risk.copy()
     held_out[fit.rows] = fit.held_out
 
@@ -90,7 +99,7 @@ def learn_from_labels(
     gains = {"model": by_model.gains(), "simple_rule": by_rule.gains()}
     if quality.auc_low > LEAST_AUC:
         return Forecast(
-            RiskKind.NO_PERIOD, risk, fit.model.among(values[fit.rows]), quality, gains=gains
+            RiskKind.NO_PERIOD, risk, model, quality, gains=gains, explanation=explanation
         )
     notice = Notice(
         code="no_churn_signal",

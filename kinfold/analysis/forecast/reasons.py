@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from kinfold.analysis.describe.wording import plain_words, sentence
 from kinfold.analysis.features import OTHER, Feature, Values
-from kinfold.analysis.forecast.contract import Predictor
+from kinfold.analysis.forecast.contract import Explanation, Predictor
 from kinfold.cluster.kernel import kernel
-from kinfold.cluster.landmarks import Floats, Indices
+from kinfold.cluster.landmarks import Indices
 from kinfold.tables.values.dates import to_date
 
 Wording = Callable[[int, float], str]  # from a column's place and a value
@@ -25,20 +25,15 @@ _CHUNK_CELLS = 1 << 23
 _DIRECTIONS = ("lowers risk", "raises risk")
 
 
-def explained(
-    model: Predictor | None,
-    values: Values,
-    word: Wording,
-    themes: Indices | None = None,
-) -> tuple[Floats | None, pl.Series]:
-    """Each row's risk, and a list of up to three reasons for it.
+def explain(model: Predictor | None, values: Values, themes: Indices | None = None) -> Explanation:
+    """Each row's risk, and up to three reasons for it.
 
     `themes` gives each column the one that speaks for it, so that no fact is given twice. Columns
     that share a theme `~n`, where n is one of them, are spoken for by the one that does most.
     """
     codes = np.full((len(values), _REASONS), _NONE)
     if model is None:
-        return None, _in_words(codes, word)
+        return Explanation(None, codes)
     themes = np.arange(values.shape[1]) if themes is None else themes
     risks, step = np.empty(len(values)), _CHUNK_CELLS // values.shape[1]
     for start in range(0, len(values), step):
@@ -49,10 +44,10 @@ def explained(
             bands, usual = peers.risks.searchsorted(risks[rows]), peers.effects
             effects -= peers.centre
         _find_reasons(part, part.view(np.uint32), effects, usual, bands, themes, codes[rows])
-    return risks, _in_words(codes, word)
+    return Explanation(risks, codes)
 
 
-def _in_words(codes: NDArray[np.int64], word: Wording) -> pl.Series:
+def in_words(codes: NDArray[np.int64], word: Wording) -> pl.Series:
     """A code is a column, a direction and a value in one integer. Many customers share one."""
 
     def text(code: int) -> str:

@@ -71,7 +71,7 @@ def related_wording(features: Sequence[Feature], sources: Sources) -> Wording:
 
 
 def related_themes(features: Sequence[Feature], sources: Sources, first: int = 0) -> Indices:
-    """The `themes` of `explained` for these columns, whose places begin at `first`."""
+    """The `themes` of `explain` for these columns, whose places begin at `first`."""
     measures, pools = measures_of(sources), dict[str, int]()
     themes = [
         ~pools.setdefault(measures[it.name].subject, at) if it.name in measures else at

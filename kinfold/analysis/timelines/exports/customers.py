@@ -10,6 +10,7 @@ from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_custo
 from kinfold.analysis.forecast.contract import Forecast
 from kinfold.analysis.forecast.labels import learn_from_labels, too_few_outcomes
 from kinfold.analysis.forecast.leaks import column_rules
+from kinfold.analysis.forecast.reasons import explain
 from kinfold.analysis.results import RiskKind, Shape
 from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.exports.timelines import ExportTimelines
@@ -43,9 +44,8 @@ class CurrentCustomers(Snapshot):
             learnt = backtest(Rehearsal(timelines, tested_customers(timelines.everyone)), seed)
         else:
             learnt = self._from_one_horizon()
-        return replace(
-            learnt, risk=learnt.model.predict(self.subjects.values) if learnt.model else None
-        )
+        explanation = explain(learnt.model, self.subjects.values, self._themes)
+        return replace(learnt, risk=explanation.risks, explanation=explanation)
 
     def scorer(self, segmenter: Segmenter, forecast: Forecast) -> SnapshotScorer:
         return replace(super().scorer(segmenter, forecast), horizon=self.timelines.horizon)
@@ -53,7 +53,9 @@ class CurrentCustomers(Snapshot):
     def columns(self, forecast: Forecast) -> Columns:
         horizon, day = self.timelines.horizon, self.options.churn.as_of
         sources = self.related.sources
-        return snapshot_columns(self.rows, self.subjects, forecast.model, sources, horizon, day)
+        return snapshot_columns(
+            self.rows, self.subjects, forecast.model, sources, horizon, day, forecast.explanation
+        )
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

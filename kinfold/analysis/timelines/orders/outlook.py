@@ -10,7 +10,7 @@ from kinfold.analysis.describe.wording import number
 from kinfold.analysis.features import Values
 from kinfold.analysis.forecast.contract import Predictor
 from kinfold.analysis.forecast.learner.spend import SpendModel
-from kinfold.analysis.forecast.reasons import explained
+from kinfold.analysis.forecast.reasons import explain, in_words
 from kinfold.analysis.related.extras import Extras
 from kinfold.analysis.related.sources import related_themes
 from kinfold.analysis.timelines.orders.habits import HABITS
@@ -45,7 +45,8 @@ class BuyerOutlook:
             related_themes(self.extras.features, self.extras.related.sources, len(MEASURES)),
         ]
         values = np.ascontiguousarray(self.activity[:, learnt])
-        modelled, reasons = explained(risk, values, self._word, themes[learnt])
+        explanation = explain(risk, values, themes[learnt])
+        modelled, reasons = explanation.risks, in_words(explanation.codes, self._word)
         risks = None if modelled is None else self.risks(modelled)
         active = is_active(self.activity)
         columns: dict[str, Floats | pl.Series | None] = dict.fromkeys(

@@ -7,9 +7,9 @@ import numpy as np
 
 from kinfold.analysis.assignments import Columns, choice, money
 from kinfold.analysis.features import Encoder
-from kinfold.analysis.forecast.contract import Predictor
+from kinfold.analysis.forecast.contract import Explanation, Predictor
 from kinfold.analysis.forecast.loss import payments_missed
-from kinfold.analysis.forecast.reasons import explained
+from kinfold.analysis.forecast.reasons import explain, in_words
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.later import LaterRows
 from kinfold.analysis.related.sources import Sources, related_themes, related_wording
@@ -67,14 +67,14 @@ def snapshot_columns(
     sources: Sources,
     horizon: int | None = None,
     as_of: date | None = None,
+    explanation: Explanation | None = None,
 ) -> Columns:
     """The fields of an assignment, for fitted and scored customers alike."""
     features = subjects.encoder.features
-    risk, reasons = explained(
-        model,
-        subjects.values,
-        related_wording(features, sources),
-        related_themes(features, sources),
+    explanation = explanation or explain(model, subjects.values, related_themes(features, sources))
+    risk, reasons = (
+        explanation.risks,
+        in_words(explanation.codes, related_wording(features, sources)),
     )
     churned = rows.churned
     gone = np.zeros(len(rows.ids), bool) if churned is None else churned.to_numpy().astype(bool)

@@ -14,6 +14,7 @@ from kinfold.analysis.features import Values
 from kinfold.analysis.forecast.backtest import Rehearsal, backtest, tested_customers
 from kinfold.analysis.forecast.contract import Forecast, Predictor
 from kinfold.analysis.forecast.exposure import allow_for_exposure
+from kinfold.analysis.forecast.reasons import explain
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.sources import related_conditions
 from kinfold.analysis.results import RiskKind, Shape
@@ -74,9 +75,10 @@ class Subscribers:
             )
         else:
             learnt = backtest(Rehearsal(self.timelines, tested_customers(self.hashes)), seed)
-        if learnt.model is None:
+        explanation = explain(learnt.model, self.values, layout.themes)
+        learnt = replace(learnt, explanation=explanation)
+        if (modelled := explanation.risks) is None:
             return learnt
-        modelled = learnt.model.predict(self.values)
         adjustments = outlook.learn_adjustments(modelled)
         return replace(learnt, risk=outlook.risks(modelled, adjustments), adjustments=adjustments)
 
@@ -103,7 +105,8 @@ class Subscribers:
 
     def columns(self, forecast: Forecast) -> Columns:
         layout, adjustments = self.timelines.layout, forecast.adjustments or Adjustments()
-        return subscriber_columns(self.outlook, layout, self.values, forecast.model, adjustments)
+        assert forecast.explanation
+        return subscriber_columns(self.outlook, layout, forecast.explanation, adjustments)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

@@ -8,8 +8,8 @@ import numpy as np
 
 from kinfold.analysis.assignments import Columns
 from kinfold.analysis.features import Encoder, Values
-from kinfold.analysis.forecast.contract import Predictor
-from kinfold.analysis.forecast.reasons import explained
+from kinfold.analysis.forecast.contract import Explanation, Predictor
+from kinfold.analysis.forecast.reasons import explain, in_words
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.later import LaterRows
 from kinfold.analysis.related.related import Related
@@ -78,7 +78,8 @@ class SubscriptionScorer:
         )
         subjects = Subjects(self.encoder, layout.subjects_of(values))
         labels, _ = self.segmenter.place(subjects)
-        columns = subscriber_columns(outlook, layout, values, self.risk, self.adjustments)
+        explanation = explain(self.risk, values, layout.themes)
+        columns = subscriber_columns(outlook, layout, explanation, self.adjustments)
         return Scored(rows.ids, labels, columns, watched_traits(subjects), rows.notices + notices)
 
     def _days(self, rows: SubscriptionRows, as_of: date | None) -> tuple[int, int]:
@@ -102,12 +103,11 @@ class SubscriptionScorer:
 def subscriber_columns(
     outlook: Outlook,
     layout: Layout,
-    values: Values,
-    model: Predictor | None,
+    explanation: Explanation,
     adjustments: Adjustments,
 ) -> Columns:
     """The fields of an assignment, for fitted and scored customers alike."""
-    modelled, reasons = explained(model, values, layout.wording(outlook.day), layout.themes)
+    modelled, reasons = explanation.risks, in_words(explanation.codes, layout.wording(outlook.day))
     risks = None if modelled is None else outlook.risks(modelled, adjustments)
     return {**outlook.columns(risks, adjustments), "reasons": outlook.reasons(reasons)}
 
