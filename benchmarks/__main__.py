@@ -16,6 +16,7 @@ SUITES = {
     "quality": ["table_quality", "churn_quality"],
     "segments": ["segments"],
     "subscriptions": ["subscriptions"],
+    "related": ["related"],
     "money": ["money"],
     "offers": ["offers"],
     "papers": ["paper_scs", "paper_purtree"],

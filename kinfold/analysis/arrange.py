@@ -28,7 +28,7 @@ def arrange(inputs: Inputs, asked: Options, previous: Options | None = None) -> 
     ] or [0]
     if previous:
         able = [at for at in able if tables[at].profile.kind == previous.data_kind] or able
-    is_told = bool(named.keys() - {"customer_id", "value"} or asked.churn.signals)
+    is_told = bool(named.keys() - {"customer_id", "value"} or asked.churn.signals or asked.kind)
     main = able[0]
     if not is_told and not _evidence(tables[main]):
         main = max(able, key=lambda at: _evidence(tables[at]))

@@ -73,8 +73,10 @@ def demo(
 
 def sample(
     kind: Annotated[
-        Literal["subscribers", "invoices", "customers", "purchases"],
-        typer.Argument(help="All who ever subscribed; their invoices; a snapshot; a shop's log."),
+        Literal["subscribers", "invoices", "events", "customers", "purchases"],
+        typer.Argument(
+            help="All who ever subscribed; their invoices; their use; a snapshot; a shop's log."
+        ),
     ],
     customers: Annotated[int, typer.Option(min=1, help="How many customers.")] = 5000,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other customers.")] = 0,
@@ -82,8 +84,8 @@ def sample(
         datetime | None,
         typer.Option(
             formats=["%Y-%m-%d"],
-            help="For subscribers and invoices: export the same business on another day of 2023 to "
-            "2028, to see what came next. [default: 2026-12-31]",
+            help="For subscribers, invoices and events: export the same business on another "
+            "day of 2023 to 2028, to see what came next. [default: 2026-12-31]",
         ),
     ] = None,
 ) -> None:
@@ -92,13 +94,15 @@ def sample(
     from kinfold.samples.subscriptions import FIRST_DAY, LAST_DAY, TODAY
 
     day = as_of.date() if as_of else TODAY
-    if kind in ("subscribers", "invoices"):
+    if kind in ("subscribers", "invoices", "events"):
         if not FIRST_DAY <= day <= LAST_DAY:
             raise InvalidInput("invalid_option", f"Give an --as-of from {FIRST_DAY} to {LAST_DAY}.")
         business = samples.subscription_business(customers, seed)
-        rows = business.subscribers(day) if kind == "subscribers" else business.invoices(day)
+        rows = getattr(business, kind)(day)
     elif as_of:
-        raise InvalidInput("invalid_option", "--as-of is for subscribers and invoices only.")
+        raise InvalidInput(
+            "invalid_option", "--as-of is for subscribers, invoices and events only."
+        )
     else:
         generate = samples.customer_table if kind == "customers" else samples.purchase_log
         rows = generate(customers, seed)

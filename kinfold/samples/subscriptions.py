@@ -73,6 +73,26 @@ class Business:
             churned=(pl.col("end") <= month_end).cast(pl.Int8),
         )
 
+    def events(self, day: date = TODAY, seed: int = 0) -> pl.DataFrame:
+        """What customers did by `day`. Most do less and less for some months before they leave."""
+        rng, size = np.random.default_rng(seed), self.spells.height
+        start, end = (self.spells[it].cast(pl.Int32).to_numpy() for it in ("start", "end"))
+        length = np.minimum(end, (LAST_DAY - date(1970, 1, 1)).days + 1) - start
+        counts = rng.poisson(0.15 * rng.lognormal(0, 0.6, size) * length.clip(min=0))
+        owner = np.repeat(np.arange(size), counts)
+        days = start[owner] + (rng.random(len(owner)) * length[owner]).astype(np.int32)
+        fading = np.where(rng.random(size) < 0.75, rng.uniform(60, 200, size), 1)
+        happens = rng.random(len(owner)) < 0.1 + (end[owner] - days) / fading[owner]
+        kinds = rng.choice(3, len(owner), p=(0.6, 0.3, 0.1))
+        events = pl.DataFrame(
+            {
+                "user_id": self.spells["customer_id"].gather(owner),
+                "event_date": pl.Series(days).cast(pl.Date),
+                "event_type": pl.Series(["login", "report", "export"]).gather(kinds),
+            }
+        )
+        return events.filter(happens, pl.col("event_date") <= day).sort(pl.nth(1, 0, 2))
+
     def future(self, day: date = TODAY, horizon_days: int = 90) -> pl.DataFrame:
         """Those who are paying on `day`, and whether they `left` within the horizon."""
         paying = self.spells.filter(pl.col("start") <= day, pl.col("end") > day)

@@ -45,7 +45,10 @@ def test_fading_use_informs_risks_reasons_segments_and_traits(request, jobs, fad
 @pytest.mark.parametrize("shape", SHAPES)
 def test_scoring_repeats_the_fit_from_tables_and_from_records(request, jobs, fading, shape):
     result, main = request.getfixturevalue(shape), main_of(fading, shape)
-    model, fields = reopened(result.model), ["customer_id", "segment", "churn_risk", "reasons"]
+    model, fields = (
+        reopened(result.model),
+        ["customer_id", "segment", "churn_risk", "reasons", "last_seen"],
+    )
     related = [jobs.table(fading.accounts()), jobs.table(shuffled(fading.events))]
     scored = score_table(model, jobs.table(main), None, related).assignments
     assert scored[fields].equals(result.assignments[fields])
@@ -72,6 +75,12 @@ def test_events_after_a_cut_off_change_nothing_learnt_at_it(request, jobs, fadin
     changed = jobs.run(main_of(fading, shape), events, fading.accounts())
     assert changed.metrics.backtest == result.metrics.backtest
     assert not changed.assignments["churn_risk"].equals(result.assignments["churn_risk"])
+
+
+def test_a_subscriber_was_last_seen_at_their_last_event(subscribers, fading):
+    last = fading.events.group_by(customer_id="user_id").agg(pl.max("event_date"))
+    both = subscribers.assignments.join(last, on="customer_id", how="left")
+    assert both["last_seen"].equals(both["event_date"])
 
 
 def test_events_after_the_jobs_day_change_nothing(jobs, fading):

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from kinfold.analysis.assignments import Columns
 from kinfold.analysis.features import Values
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.activity import Activity
@@ -114,6 +115,20 @@ class Related:
     def without(self, names: Collection[str], notices: Sequence[Notice] = ()) -> "Related":
         tables = [it.without(names) for it in self.tables] if names else self.tables
         return replace(self, tables=tables, notices=[*self.notices, *notices])
+
+    def with_last_seen(self, columns: Columns) -> Columns:
+        """A customer's latest row of events or orders is a sign of life too."""
+        seen = columns.get("last_seen")
+        for table in self.tables:
+            if (
+                table.activity
+                and table.source.measures
+                and table.source.link.kind != "subscriptions"
+            ):
+                days = table.activity.last_days[table.owners]
+                own = np.where(days == NO_DAY, np.nan, days)
+                seen = own if seen is None else np.fmax(seen, own)
+        return columns if seen is None else {**columns, "last_seen": seen}
 
     def with_idle(self, names: Collection[str]) -> "Related":
         tables = [

@@ -53,9 +53,10 @@ class CurrentCustomers(Snapshot):
     def columns(self, forecast: Forecast) -> Columns:
         horizon, day = self.timelines.horizon, self.options.churn.as_of
         sources = self.related.sources
-        return snapshot_columns(
+        columns = snapshot_columns(
             self.rows, self.subjects, forecast.model, sources, horizon, day, forecast.explanation
         )
+        return self.related.with_last_seen(columns)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

@@ -100,13 +100,14 @@ class Snapshot:
         return SnapshotScorer(encoder, segmenter, forecast.model, day, sources=sources)
 
     def columns(self, forecast: Forecast) -> Columns:
-        return snapshot_columns(
+        columns = snapshot_columns(
             self.rows,
             self.subjects,
             forecast.model,
             self.related.sources,
             explanation=forecast.explanation,
         )
+        return self.related.with_last_seen(columns)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

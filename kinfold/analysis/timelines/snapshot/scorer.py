@@ -57,6 +57,7 @@ class SnapshotScorer:
         day = as_of or options.churn.as_of
         columns = snapshot_columns(rows, subjects, self.risk, self.sources, self.horizon, day)
         watched = encoder.sampled_columns(values)
+        columns = related.with_last_seen(columns)
         return Scored(rows.ids, labels, columns, watched, rows.notices + related.notices + notices)
 
 

@@ -106,7 +106,8 @@ class Subscribers:
     def columns(self, forecast: Forecast) -> Columns:
         layout, adjustments = self.timelines.layout, forecast.adjustments or Adjustments()
         assert forecast.explanation
-        return subscriber_columns(self.outlook, layout, forecast.explanation, adjustments)
+        columns = subscriber_columns(self.outlook, layout, forecast.explanation, adjustments)
+        return self.timelines.related.with_last_seen(columns)
 
     def outcomes(
         self, segmenter: Segmenter, labels: Labels, forecast: Forecast

@@ -80,6 +80,7 @@ class SubscriptionScorer:
         labels, _ = self.segmenter.place(subjects)
         explanation = explain(self.risk, values, layout.themes)
         columns = subscriber_columns(outlook, layout, explanation, self.adjustments)
+        columns = related.with_last_seen(columns)
         return Scored(rows.ids, labels, columns, watched_traits(subjects), rows.notices + notices)
 
     def _days(self, rows: SubscriptionRows, as_of: date | None) -> tuple[int, int]:
