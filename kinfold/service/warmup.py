@@ -16,12 +16,13 @@ from kinfold.tables.inputs import Inputs
 from kinfold.tables.schema import ReadOptions
 
 
-def _rehearse(sample: Callable[[int], pl.DataFrame], scratch: Path) -> None:
+def _rehearse(sample: Callable[[int], pl.DataFrame], scratch: Path, **params: str) -> None:
     rows = sample(500)
     rows.write_csv(scratch / "sample.csv")
     table = read_table(scratch / "sample.csv", ReadOptions(), scratch / "sample.parquet")
     score_records(
-        analyse(Inputs.of(table), Options()).model, rows.head(1).cast(pl.String).to_dicts()
+        analyse(Inputs.of(table), Options(params=params)).model,
+        rows.head(1).cast(pl.String).to_dicts(),
     )
 
 
@@ -35,6 +36,7 @@ REHEARSALS = tuple(
 )
 
 if __name__ == "__main__":
-    for rehearsal in REHEARSALS:
+    # Few jobs ask for sets, so only an installation compiles them ahead.
+    for rehearsal in (*REHEARSALS, partial(_rehearse, samples.purchase_log, trees="sets")):
         with TemporaryDirectory() as folder:
             rehearsal(Path(folder))

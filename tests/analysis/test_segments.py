@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, roc
 from benchmarks import offers
 from benchmarks.segments import NextHorizon, random_groups
 from kinfold.analysis.scoring import score_table
+from kinfold.errors import InvalidInput
 from tests.analysis.jobs import codes, reopened, shuffled
 from tests.analysis.test_series import kept_keys
 
@@ -103,6 +104,9 @@ def test_a_series_of_sets_stays_one(jobs, purchases, params):
     second = jobs.run(purchases.head(9000), previous=first, **{"params": params} if params else {})
     assert (second.options.params["trees"], second.options.params["gamma"]) == ("sets", 0.5)
     assert kept_keys(first, second) > 0.98
+    if params:
+        third = jobs.run(purchases.head(9000), previous=second, params={"trees": "spend"})
+        assert third.metrics.decided_by[0] == "spend_shares"
 
 
 def test_a_series_that_gains_a_churn_column_uses_it_from_then_on(jobs, customers, table_result):
@@ -129,3 +133,11 @@ def test_a_real_logs_segments_foretell_both_baskets_and_churn(public_data, tmp_p
     baskets, churn = log.judge(log.job(0))
     assert baskets > 0.8 * log.judge(log.k_means_on_shares(0))[0]
     assert churn - 0.5 > 0.75 * (log.judge(log.k_means_on_habits(0))[1] - 0.5)
+
+
+@pytest.mark.parametrize(("lost", "cause"), [("amount", "amounts"), ("order_date", "dates")])
+def test_a_series_refuses_a_log_that_lacks_what_it_goes_by(
+    jobs, purchases, log_result, lost, cause
+):
+    with pytest.raises(InvalidInput, match=cause):
+        jobs.run(purchases.drop(lost), previous=log_result)

@@ -17,11 +17,14 @@ from kinfold.notices import Notice
 
 _LEAST_STABILITY = 0.6
 
-_NO_STRUCTURE = Notice(
-    code="no_product_structure",
-    detail="These customers differ no more in what they buy than if the products had been dealt "
-    "out at random, so the segments go by how recently, how often and how much they buy. A longer "
-    "log, or the categories of the products, may show tastes.",
+_NO_TASTES = (
+    "These customers differ no more in what they buy than if the products had been dealt out at "
+    "random, so the segments go by how recently, how often and how much they buy. A longer log, "
+    "or the categories of the products, may show tastes."
+)
+_NO_TASTES_AT_FIRST = (
+    "This series began on a log whose products showed no tastes, so its segments go by how "
+    "recently, how often and how much customers buy. To try the products again, start a new series."
 )
 
 
@@ -63,5 +66,8 @@ def _fit(
         alike = len(np.unique(hash_rows(subjects.values, 0))) < needed
         if found := segment_by_spend(subjects, risk, settings=settings, insist=alike, **choices):
             return found
-    found_by_habits = segment_table(subjects.encoder, subjects.values, risk, params={}, **choices)
-    return replace(found_by_habits, notices=[_NO_STRUCTURE])
+    params = {} if settings.risk_weight else {"risk_weight": 0}
+    by_habits = segment_table(subjects.encoder, subjects.values, risk, params=params, **choices)
+    is_kept = earlier and not earlier.reads_products
+    detail = _NO_TASTES_AT_FIRST if is_kept else _NO_TASTES
+    return replace(by_habits, notices=[Notice(code="no_product_structure", detail=detail)])

@@ -126,7 +126,10 @@ class Continuation(FirstRun, ABC):
         self.previous = with_histograms_renamed(previous, respelling(previous, inputs.main))
         self._inputs, self._asked, self._series = inputs, asked, series
 
-    def inherited(self, forecast: Callable[[], Forecast]) -> Inherited:
+    def inherited(self, forecast: Callable[[], Forecast]) -> Inherited | None:
+        trees = (it.params.get("trees", "sets") for it in (self.options, self.previous.options))
+        if len(set(trees)) > 1:
+            return None
         segmenter, before = self.previous.scorer.segmenter, self.previous.scorer.risk
         # A run may lack the risk that once shaped the segments. Signals are no learnt risk.
         awaits_risk = not before.gives_probabilities if before else not segmenter.is_steered

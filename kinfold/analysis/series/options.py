@@ -198,9 +198,11 @@ def _check_continues(options: Options, previous: Options) -> None:
     if options.algorithm == "snn-purtree":
         if len(now.hierarchy or ()) != len(then.hierarchy or ()):
             raise _cannot_continue(f"the product hierarchy {' > '.join(then.hierarchy or ())}")
-    elif then.date and not now.date:
+        if options.params["trees"] == "sets":  # which know neither dates nor amounts
+            return
+    if then.date and not now.date:
         raise _cannot_continue("a log with dates")
-    elif (then.amount or then.unit_price) and not (now.amount or now.unit_price):
+    if (then.amount or then.unit_price) and not (now.amount or now.unit_price):
         raise _cannot_continue("a log with amounts")
 
 
