@@ -19,6 +19,7 @@ from .examples.attach import attach_examples
 from .gate import Gate
 from .observe import Observe
 from .routes import (
+    campaigns,
     connections,
     customers,
     datasets,
@@ -45,6 +46,7 @@ _KEYED_ROUTES = (
     scores,
     series,
     feed,
+    campaigns,
     customers,
     webhooks,
     connections,

@@ -217,6 +217,25 @@ class Client:
         query = {**options, "cursor": cursor} if cursor else options
         return self._ask(crm.Changes, "GET", _path("series", name, "changes"), query)
 
+    def add_campaign(self, job_id: str, name: str, **options: Any) -> views.CampaignView:
+        """`options` are `limit`, `control_share` and the call list's filters."""
+        body = {"job_id": job_id, "name": name} | options
+        return self._ask(views.CampaignView, "POST", "/campaigns", json=body)
+
+    def campaign(self, campaign_id: str) -> views.CampaignView:
+        return self._ask(views.CampaignView, "GET", _path("campaigns", campaign_id))
+
+    def campaigns(self, **filters: str) -> Iterator[views.CampaignView]:
+        """Newest first. The one filter is `series`."""
+        return self._items(views.Page[views.CampaignView], "/campaigns", filters)
+
+    def download_members(self, campaign_id: str, to: Destination, **options: str | int) -> Path:
+        """Save those to contact as a call list; or `group="control"` or `"all"`."""
+        return self._save(_path("campaigns", campaign_id, "members.csv"), to, options)
+
+    def delete_campaign(self, campaign_id: str) -> None:
+        self._send("DELETE", _path("campaigns", campaign_id))
+
     def add_webhook(self, url: str, **options: Any) -> crm.WebhookWithSecret:
         return self._ask(crm.WebhookWithSecret, "POST", "/webhooks", json={"url": url} | options)
 

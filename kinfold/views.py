@@ -1,11 +1,12 @@
 """The documents that the API and its client exchange."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, StringConstraints
 
 from kinfold.analysis.assignments import AssignmentView as AssignmentView
+from kinfold.analysis.campaigns.results import CampaignResult
 from kinfold.analysis.options import Options
 from kinfold.analysis.results import Flows, Metrics, Route, Segment, Status
 from kinfold.notices import Notice
@@ -15,6 +16,7 @@ from kinfold.tables.schema import Profile
 Item = TypeVar("Item")
 WorkStatus = Literal["queued", "running", "succeeded", "failed", "canceled"]
 JobKind = Literal["segmentation", "scoring"]
+Group = Literal["treated", "control", "all"]
 # PostgreSQL holds no NUL, and indexes no long text.
 Text = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
 
@@ -119,6 +121,25 @@ class HistoryEntry(AssignmentView):
 
 class History(BaseModel):
     items: list[HistoryEntry] = Field(description="Oldest first.")
+
+
+class CampaignView(BaseModel):
+    id: str
+    name: str
+    series: str
+    job_id: str = Field(description="The job that the members were drawn from.")
+    starts_on: date = Field(description="The day of the series' latest job at the draw.")
+    horizon_days: int
+    treated: int = Field(description="How many were listed to be contacted.")
+    control: int = Field(description="How many were held out.")
+    expected_churn: float = Field(description="The share who would leave if left alone.")
+    smallest_effect: float = Field(
+        description="The fall in that share which would be found eight times in ten."
+    )
+    warnings: list[Notice]
+    result: CampaignResult
+    result_job_id: str | None = Field(description="The first job that covered the horizon.")
+    created_at: datetime
 
 
 class Erased(BaseModel):

@@ -4,9 +4,9 @@ import re
 from http import HTTPStatus
 from typing import Any
 
-from . import analysis, crm, downloads
+from . import analysis, campaigns, crm, downloads
 
-_BY_SCHEMA = analysis.BY_SCHEMA | crm.BY_SCHEMA
+_BY_SCHEMA = analysis.BY_SCHEMA | crm.BY_SCHEMA | campaigns.BY_SCHEMA
 # Answers that differ from their schema's usual example, by operation and status.
 _BY_ANSWER: dict[tuple[str, str], Any] = {
     ("submit_job", "202"): analysis.QUEUED_JOB,
@@ -17,6 +17,8 @@ _BY_ANSWER: dict[tuple[str, str], Any] = {
     ("download_call_list", "200"): downloads.CALL_LIST,
     ("download_series_call_list", "200"): downloads.CALL_LIST,
     ("download_transitions", "200"): downloads.TRANSITIONS,
+    ("create_campaign", "201"): campaigns.NEW_CAMPAIGN,
+    ("download_members", "200"): downloads.MEMBERS,
     ("start_sync", "202"): crm.QUEUED_SYNC,
     ("cancel_sync", "200"): crm.CANCELED_SYNC,
     ("replay_delivery", "202"): crm.QUEUED_DELIVERY,
@@ -34,6 +36,7 @@ _BY_MEDIA_TYPE = {
 _PARAMETERS = crm.IDS | {
     "dataset_id": analysis.DATASET_ID,
     "job_id": analysis.JOB_ID,
+    "campaign_id": campaigns.CAMPAIGN_ID,
     "customer_id": analysis.CUSTOMER_ID,
     "name": "monthly",
     "key": "s1",

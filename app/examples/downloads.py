@@ -16,7 +16,7 @@ _ROW = pl.DataFrame(
 )
 
 ASSIGNMENTS = listing.to_csv(listing.labelled(_ROW, _OVERVIEW)).decode()
-CALL_LIST = listing.to_spreadsheet(listing.call_list(_ROW, _OVERVIEW, ["name", "phone"])).decode(
-    "utf-8-sig"
-)
+_CALLS = listing.call_list(_ROW, _OVERVIEW, ["name", "phone"])
+CALL_LIST = listing.to_spreadsheet(_CALLS).decode("utf-8-sig")
+MEMBERS = listing.to_spreadsheet(_CALLS.with_columns(group=pl.lit("treated"))).decode("utf-8-sig")
 TRANSITIONS = listing.to_csv(pl.DataFrame([analysis.MOVER])).decode()

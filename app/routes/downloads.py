@@ -21,20 +21,20 @@ class CsvResponse(StreamingResponse):
 router = APIRouter(prefix="/v1", responses=documented(409), default_response_class=CsvResponse)
 
 
-def _file(name: str, chunks: Iterator[bytes]) -> CsvResponse:
+def csv_file(name: str, chunks: Iterator[bytes]) -> CsvResponse:
     return CsvResponse(chunks, headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
 
 @router.get("/jobs/{job_id}/assignments.csv", tags=["Results"])
 def download_assignments(tenant: Reader, job_id: Id, wanted: Wanted) -> CsvResponse:
     """All the assignments that match, streamed."""
-    return _file("assignments.csv", downloads.assignments_csv(tenant, job_id, wanted))
+    return csv_file("assignments.csv", downloads.assignments_csv(tenant, job_id, wanted))
 
 
 @router.get("/jobs/{job_id}/call-list.csv", tags=["Results"])
 def download_call_list(tenant: Reader, job_id: Id, wanted: Wanted) -> CsvResponse:
     """The active customers, the greatest expected loss first, with the carried columns."""
-    return _file("call-list.csv", downloads.call_list_csv(tenant, job_id, wanted))
+    return csv_file("call-list.csv", downloads.call_list_csv(tenant, job_id, wanted))
 
 
 @router.get("/jobs/{job_id}/transitions.csv", tags=["Results"])
@@ -42,7 +42,7 @@ def download_transitions(
     tenant: Reader, job_id: Id, wanted: Annotated[CsvMovement, Query()]
 ) -> CsvResponse:
     """Everyone who moved since the series' previous job."""
-    return _file("transitions.csv", downloads.transitions_csv(tenant, job_id, wanted))
+    return csv_file("transitions.csv", downloads.transitions_csv(tenant, job_id, wanted))
 
 
 @router.get("/series/{name}/assignments.csv", tags=["Series"])

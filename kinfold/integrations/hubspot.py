@@ -22,6 +22,8 @@ _LABELS = _DEFAULT_LABELS | {
     "value": "Customer value",
     "value_at_risk": "Value at risk",
     "lifecycle": "Customer lifecycle",
+    "campaign": "Campaign",
+    "campaign_group": "Campaign group",
 }
 _RECORD_ID = re.compile(r"[1-9][0-9]{0,17}")
 _ALREADY_EXISTS = 409

@@ -13,10 +13,11 @@ from kinfold.views import AssignmentView, Failure, SeriesName, Text, WorkStatus
 
 EventType = Literal["job.succeeded", "job.failed", "sync.succeeded", "sync.failed"]
 Provider = Literal["hubspot", "salesforce", "sql"]
+CAMPAIGN_VALUES = ("campaign", "campaign_group")  # of a running campaign's members
 if TYPE_CHECKING:
     SyncedValue = str
 else:
-    SyncedValue = Literal[names_of(Use.SYNCED)]
+    SyncedValue = Literal[names_of(Use.SYNCED) + CAMPAIGN_VALUES]
 
 Url = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=r"^\S+$")]
 Secret = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]{1,4000}$")]

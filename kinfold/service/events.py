@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy.orm import Session
 
-from kinfold.integrations.views import Event
+from kinfold.integrations.views import CAMPAIGN_VALUES, Event
 from kinfold.store.models import Job
 from kinfold.store.outgoing import Connection, Delivery, Sync, Webhook
 from kinfold.store.scope import Scope
@@ -41,6 +41,16 @@ def job_ended(session: Session, job: Job) -> None:
         for connection in _listeners(scope, Connection):
             if series in connection.target["series"]:
                 scope.add(sync_of(connection, job))
+
+
+def campaigns_changed(scope: Scope, latest: Job | None) -> None:
+    """Connections that follow the series and write campaigns must not wait for its next job."""
+    if latest is None or latest.series is None:
+        return
+    for connection in _listeners(scope, Connection):
+        written = connection.target["fields"] or CAMPAIGN_VALUES  # a table gets everything
+        if latest.series.name in connection.target["series"] and {*written} & {*CAMPAIGN_VALUES}:
+            scope.add(sync_of(connection, latest))
 
 
 def sync_of(connection: Connection, job: Job, **options: bool) -> Sync:

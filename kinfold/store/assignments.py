@@ -115,10 +115,12 @@ def _key_in(scope: Scope, job: Job, customer_id: str) -> str:
     return next(held, last)
 
 
-def batches(scope: Scope, job: Job, *conditions: Condition) -> Iterator[pl.DataFrame]:
+def batches(
+    scope: Scope, job: Job, *conditions: Condition, names: Names = DECLARED
+) -> Iterator[pl.DataFrame]:
     """All of them. No connection is held between batches, however slow the consumer."""
     for within in _spans(job):
-        rows = _fetch(scope, job, within, *conditions)
+        rows = _fetch(scope, job, within, *conditions, names=names)
         scope.session.close()
         yield rows
 
@@ -139,7 +141,7 @@ def batches_in(
         positions = orderings.read(scope, job, order, start, count)
         places = pl.DataFrame({"position": positions.astype(np.int64)})
         asked = positions if qualifies is None else positions[qualifies[positions]]
-        rows = _at(scope, job, asked, names, *conditions)
+        rows = at(scope, job, asked, names, *conditions)
         scope.session.close()
         yield places.with_row_index("place", start).join(rows, "position", maintain_order="left")
         if len(positions) < count:
@@ -154,7 +156,7 @@ def batches_in(
                 qualifies[matching["position"].to_numpy()] = True
 
 
-def _at(
+def at(
     scope: Scope, job: Job, positions: Positions, names: Names, *conditions: Condition
 ) -> pl.DataFrame:
     """The positions go as one text, since the number of parameters is limited."""

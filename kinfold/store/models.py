@@ -1,6 +1,6 @@
 """The tables of the main job."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -147,6 +147,30 @@ class Ordering(Owned):
     part: Mapped[int] = mapped_column(primary_key=True)
     tenant_pk: Mapped[int] = mapped_column()
     positions: Mapped[bytes]
+
+
+class Campaign(Resource):
+    """It is running until it has a result."""
+
+    __tablename__ = "campaigns"
+    noun = "campaign"
+
+    name: Mapped[str]
+    series_pk: Mapped[int] = mapped_column(ForeignKey("series.pk"), index=True)
+    series: Mapped[SeriesRow] = relationship(lazy="joined", innerjoin=True)
+    # Plain ids: the result outlives these jobs.
+    job_id: Mapped[str]
+    start_job_id: Mapped[str]
+    starts_on: Mapped[date]
+    horizon_days: Mapped[int]
+    treated: Mapped[int]
+    control: Mapped[int]
+    expected_churn: Mapped[float]
+    smallest_effect: Mapped[float]
+    warnings: Mapped[list[Document]]
+    members: Mapped[bytes] = mapped_column(deferred=True)  # see `campaigns`
+    result: Mapped[Document | None]
+    result_job_id: Mapped[str | None]
 
 
 class LooseBlob(Base):

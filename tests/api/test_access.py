@@ -23,7 +23,10 @@ def owner(service, table):
     for _ in range(2):
         job = api.wait(api.submit(dataset, series="monthly"))["id"]
     ids = {"dataset_id": dataset, "job_id": job, "name": "monthly", "key": "s1"}
+    campaign = {"job_id": job, "name": "Calls", "limit": 100}
+    ids["campaign_id"] = api.expect(201, "POST", "/v1/campaigns", json=campaign)["id"]
     bodies = {
+        "create_campaign": {"json": campaign},
         "upload_dataset": {"json": table.head(50).to_dicts()},
         "submit_job": {"json": {"dataset_id": dataset}},
         "rename_segment": {"json": {"name": "Taken"}},

@@ -235,7 +235,7 @@ def write(company, name, batches, owner=1, confirm=lambda: None):
 def test_a_table_is_replaced_whole_or_not_at_all(company):
     write(company, "scores", [results("ab", "AB"), results("\\.", "'); --", "客")])
     old = company.rows("scores")
-    assert list(old[0]) == [field.name for field in FIELDS]
+    assert list(old[0]) == [*(field.name for field in FIELDS), "campaign", "campaign_group"]
     assert {it["customer_id"] for it in old} == {"ab", "AB", "\\.", "'); --", "客"}
     assert old[0].items() >= results("").drop("customer_id").row(0, named=True).items()
 

@@ -9,6 +9,7 @@ from sqlalchemy.types import TypeEngine
 from kinfold.analysis.assignments import FIELDS
 from kinfold.errors import Conflict
 from kinfold.integrations.sql.link import DatabaseLink
+from kinfold.integrations.views import CAMPAIGN_VALUES
 
 # The longest key that MariaDB allows. Its usual collation would take `ab` and `AB` for one id.
 _ID = String(768).with_variant(String(768, collation="utf8mb4_bin"), "mysql")
@@ -26,6 +27,7 @@ def results_table(name: str, owner: int) -> Table:
         MetaData(),
         Column("customer_id", _ID, primary_key=True),
         *(Column(it.name, _type_of(it.dtype)) for it in FIELDS if it.name != "customer_id"),
+        *(Column(name, Text()) for name in CAMPAIGN_VALUES),
         schema=schema or None,
         comment=f"kinfold created {own_name} for tenant {owner}, and replaces its rows.",
         mysql_engine="InnoDB",

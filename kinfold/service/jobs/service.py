@@ -12,6 +12,7 @@ from kinfold.errors import Conflict, InvalidInput, OverQuota
 from kinfold.queue.broker import ANALYSIS
 from kinfold.service import storage
 from kinfold.service.backend import Tenant
+from kinfold.service.campaigns import deciding
 from kinfold.service.datasets import service as datasets
 from kinfold.service.pages import Paging, newest_first
 from kinfold.store import assignments, synced
@@ -196,6 +197,8 @@ def delete(tenant: Tenant, id: str) -> None:
                 "job_in_use",
                 f"{dependants[0].id} still needs this job's model. Wait, or cancel it.",
             )
+        if job.series_pk:
+            deciding.before_deleting(scope, job, latest_in(scope, job.series_pk) is job)
         assignments.delete(scope, job)
         synced.forget_job(scope, job.pk)
         storage.discard(scope.session, job.model_blob)

@@ -1,12 +1,13 @@
 """One attempt at a job: load its inputs, compute, and save everything or nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from kinfold.analysis.campaigns.results import CampaignResult
 from kinfold.analysis.carried import with_carried
 from kinfold.analysis.options import Options
 from kinfold.analysis.results import Metrics
@@ -16,6 +17,7 @@ from kinfold.analysis.series.comparison import EarlierRun
 from kinfold.analysis.series.series import Series
 from kinfold.service import storage
 from kinfold.service.backend import Backend, Tenant
+from kinfold.service.campaigns import deciding
 from kinfold.service.datasets import service as datasets
 from kinfold.service.jobs import scheduling
 from kinfold.service.jobs import service as jobs
@@ -37,6 +39,7 @@ class _Outcome:
     assignments: pl.DataFrame
     columns: dict[str, Any]
     next_key: int = 0
+    campaigns: dict[str, CampaignResult] = field(default_factory=dict)
 
 
 def run(backend: Backend, lease: Lease[Job], progress: Progress) -> None:
@@ -74,9 +77,8 @@ def _segment(tenant: Tenant, job: Job, scratch: Path, progress: Progress) -> _Ou
         "transitions": flows.model_dump(mode="json") if flows else None,
         "model_blob": stage_model(tenant.backend, result.model),
     }
-    return _Outcome(
-        _carrying(result.assignments, inputs, result.options), columns, result.model.next_key
-    )
+    rows = _carrying(result.assignments, inputs, result.options)
+    return _Outcome(rows, columns, result.model.next_key, result.campaigns)
 
 
 def _carrying(assigned: pl.DataFrame, inputs: Inputs, options: Options) -> pl.DataFrame:
@@ -105,7 +107,8 @@ def _series(tenant: Tenant, job: Job, scratch: Path) -> Series:
         )
         for it in earlier
     ]
-    return Series(load_model(tenant.backend, previous), runs, first_key, job.created_at.date())
+    model, campaigns = load_model(tenant.backend, previous), deciding.campaigns_of(tenant, job)
+    return Series(model, runs, first_key, job.created_at.date(), campaigns)
 
 
 def _table_if_kept(tenant: Tenant, dataset_id: str, scratch: Path) -> Table | None:
@@ -142,7 +145,9 @@ def _save(tenant: Tenant, lease: Lease[Job], outcome: _Outcome) -> bool:
         if job is None:
             storage.discard(session, blob)
             return False
-        assignments.write(Scope(session, tenant.pk), job.pk, outcome.assignments)
+        scope = Scope(session, tenant.pk)
+        assignments.write(scope, job.pk, outcome.assignments)
+        deciding.record(scope, job, outcome.campaigns)
         for name, value in outcome.columns.items():
             setattr(job, name, value)
         job.customers = outcome.assignments.height

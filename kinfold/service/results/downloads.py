@@ -13,21 +13,24 @@ from kinfold.service.results import assignments, transitions
 from kinfold.service.results.assignments import Selected, Selection
 from kinfold.service.results.transitions import Movement
 from kinfold.store import assignments as stored
+from kinfold.store import campaigns
 from kinfold.store.models import Job
 from kinfold.store.scope import Scope
 from kinfold.tables.schema import Strict
 
+Read = Callable[[Scope], Iterable[pl.DataFrame]]
 
-class _Download(Strict):
+
+class Download(Strict):
     limit: int | None = Field(default=None, ge=1, description="Only the first so many.")
     raw: bool = Field(default=False, description="Do not escape formulas: for CRM importers.")
 
 
-class CsvSelection(_Download, Selection):
+class CsvSelection(Download, Selection):
     pass
 
 
-class CsvMovement(_Download, Movement):
+class CsvMovement(Download, Movement):
     pass
 
 
@@ -38,22 +41,48 @@ def assignments_csv(tenant: Tenant, job_id: str, wanted: CsvSelection) -> Iterat
         listed = listing.labelled(rows, chosen.overview)
         return listing.to_csv(listed, raw=wanted.raw, header=not before)
 
-    return _stream(tenant, [job_id], wanted, _reader(chosen, wanted, wanted.sort), write)
+    return stream(
+        tenant, [job_id], wanted, _reader(chosen, wanted, wanted.limit, wanted.sort), write
+    )
 
 
 def call_list_csv(tenant: Tenant, job_id: str, wanted: CsvSelection) -> Iterator[bytes]:
+    """Without the control groups of the series' running campaigns."""
+    with tenant.reading() as scope:
+        running = campaigns.running_for(scope, scope.get(Job, job_id))
+        held_out = campaigns.members_of(scope, running, "control")["key"]
+    names = (*stored.DECLARED, CARRIED)
+    chosen, read = call_list(tenant, job_id, wanted, wanted.limit, names, held_out)
+
+    def write(rows: pl.DataFrame, before: int) -> bytes:
+        listed = listing.call_list(rows, chosen.overview, carried_by(chosen.job), before + 1)
+        return listing.to_spreadsheet(listed, raw=wanted.raw, header=not before)
+
+    return stream(tenant, [job_id], wanted, read, write)
+
+
+def call_list(
+    tenant: Tenant,
+    job_id: str,
+    wanted: Selection,
+    limit: int | None,
+    names: stored.Names,
+    left_out: pl.Series,
+) -> tuple[Selected, Read]:
+    """How to read the active customers in order, but for those whose keys are `left_out`."""
     order: Order = "churn_risk" if wanted.sort == "churn_risk" else "call_list"
     chosen = assignments.select(tenant, job_id, wanted, order)
     if order != "call_list" or wanted.customer_id:
         chosen.conditions.append(assignments.IS_ACTIVE)
-    carry = chosen.job.options["columns"].get("carry", [])
+    if left_out.is_empty():
+        return chosen, _reader(chosen, wanted, limit, order, names)
+    read = _reader(chosen, wanted, limit and limit + len(left_out), order, (*names, "key"))
+    is_listed = ~pl.col("key").is_in(left_out.implode())
+    return chosen, lambda scope: (rows.filter(is_listed) for rows in read(scope))
 
-    def write(rows: pl.DataFrame, before: int) -> bytes:
-        listed = listing.call_list(rows, chosen.overview, carry, first_rank=before + 1)
-        return listing.to_spreadsheet(listed, raw=wanted.raw, header=not before)
 
-    read = _reader(chosen, wanted, order, (*stored.DECLARED, CARRIED))
-    return _stream(tenant, [job_id], wanted, read, write)
+def carried_by(job: Job) -> list[str]:
+    return list(job.options["columns"].get("carry", []))
 
 
 def transitions_csv(tenant: Tenant, job_id: str, wanted: CsvMovement) -> Iterator[bytes]:
@@ -66,15 +95,16 @@ def transitions_csv(tenant: Tenant, job_id: str, wanted: CsvMovement) -> Iterato
     def write(rows: pl.DataFrame, before: int) -> bytes:
         return listing.to_csv(movers.listed(rows), raw=wanted.raw, header=not before)
 
-    return _stream(tenant, [job_id, movers.job.id], wanted, read, write)
+    return stream(tenant, [job_id, movers.job.id], wanted, read, write)
 
 
 def _reader(
     chosen: Selected,
-    wanted: CsvSelection,
+    wanted: Selection,
+    limit: int | None,
     order: Order | None,
     names: stored.Names = stored.DECLARED,
-) -> Callable[[Scope], Iterable[pl.DataFrame]]:
+) -> Read:
     job, _, conditions = chosen
 
     def read(scope: Scope) -> Iterable[pl.DataFrame]:
@@ -82,30 +112,35 @@ def _reader(
             return [stored.read_customer(scope, job, wanted.customer_id, *conditions, names=names)]
         if order is None:
             return stored.batches(scope, job, *conditions)
-        most = wanted.limit or stored.BATCH_ROWS
+        most = limit or stored.BATCH_ROWS
         return stored.batches_in(order, scope, job, *conditions, names=names, wanted=most)
 
     return read
 
 
-def _stream(
+def first_rows(batches: Iterable[pl.DataFrame], limit: int | None) -> Iterator[pl.DataFrame]:
+    """No batch is read once the limit is reached."""
+    for rows in batches:
+        if limit is not None and (limit := limit - rows.height) <= 0:
+            yield rows.head(rows.height + limit)
+            return
+        yield rows
+
+
+def stream(
     tenant: Tenant,
     job_ids: list[str],
-    wanted: _Download,
-    read: Callable[[Scope], Iterable[pl.DataFrame]],
+    wanted: Download,
+    read: Read,
     write: Callable[[pl.DataFrame, int], bytes],
 ) -> Iterator[bytes]:
     """`write` is told how many rows came before. With none, it writes the header too."""
     written = 0
     with tenant.reading() as scope:
-        for rows in read(scope):
-            if wanted.limit and written + rows.height > wanted.limit:
-                rows = rows.head(wanted.limit - written)
+        for rows in first_rows(read(scope), wanted.limit):
             if rows.height:
                 yield write(rows, written)
                 written += rows.height
-            if written == wanted.limit:
-                break
         if not written:
             yield write(rows, 0)
         # A job deleted midway must break the download, not end it early as if whole.

@@ -12,14 +12,16 @@ from kinfold.store.models import Job
 from kinfold.store.scope import Scope
 from kinfold.tables.schema import Strict
 
+Label = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$"
+    ),
+]
+
 
 class Rename(Strict):
-    name: Annotated[
-        str,
-        StringConstraints(
-            strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$"
-        ),
-    ]
+    name: Label
 
 
 def succeeded(scope: Scope, id: str) -> Job:

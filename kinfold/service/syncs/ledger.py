@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -19,7 +20,7 @@ from kinfold.service import events, outbox
 from kinfold.service.backend import Tenant
 from kinfold.service.results import assignments, segments
 from kinfold.store import assignments as stored
-from kinfold.store import synced
+from kinfold.store import campaigns, synced
 from kinfold.store.base import now
 from kinfold.store.leases import lease_of
 from kinfold.store.models import Assignment, Job
@@ -29,6 +30,7 @@ from kinfold.store.scope import Scope
 log = logging.getLogger(__name__)
 
 _WINDOW_ROWS = 2000
+_KEYED = (*stored.DECLARED, "key")
 _SUPERSEDED = Rejection(
     "newer_job_synced",
     "A later job has been synced since. Sync with `overwrite_newer` to go back to this one.",
@@ -75,20 +77,27 @@ class SyncLedger:
     tenant: Tenant
     sync: Sync
 
+    @cached_property
+    def _members(self) -> pl.DataFrame:
+        with self.tenant.reading() as scope:
+            running = campaigns.running_for(scope, scope.get(Job, self.sync.job_id))
+            return campaigns.members_of(scope, running).unique("key", keep="last")
+
+    def _with_campaigns(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.join(self._members, "key", "left", maintain_order="left").drop("key")
+
     def steps_after(self, position: int, batch_size: int) -> list[Step]:
         sync, fields = self.sync, self.sync.connection.target["fields"]
         with self.tenant.reading() as scope:
             job = scope.get(Job, sync.job_id)
             overview = segments.overview_of(job)
-            rows = stored.read(
-                scope, job, after=position, most=_WINDOW_ROWS, names=(*stored.DECLARED, "key")
-            )
+            rows = stored.read(scope, job, after=position, most=_WINDOW_ROWS, names=_KEYED)
             keys = dict(rows.select("customer_id", "key").iter_rows())
             known = synced.read(scope, sync, keys.values())
         # Anyone not on record may have been written by a job that has since been deleted.
         unknown = synced.Held(sync.connection.deleted_job_pk, None)
         steps: list[Step] = []
-        for row in assignments.views(rows.drop("key"), overview):
+        for row in assignments.views(self._with_campaigns(rows), overview):
             if not steps or len(steps[-1].changes) == batch_size:
                 steps.append(Step())
             step, customer = steps[-1], row["customer_id"]
@@ -159,8 +168,8 @@ class SyncLedger:
         with self.tenant.reading() as scope:
             job = scope.get(Job, self.sync.job_id)
             overview = segments.overview_of(job)
-            for rows in stored.batches(scope, job):
-                yield listing.labelled(rows, overview)
+            for rows in stored.batches(scope, job, names=_KEYED):
+                yield self._with_campaigns(listing.labelled(rows, overview).hstack([rows["key"]]))
 
     def claim_table(self) -> None:
         """Just before the commit. Had the job been deleted meanwhile, rows would be missing."""

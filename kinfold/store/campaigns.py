@@ -1,0 +1,63 @@
+"""A campaign's members.
+
+They are kept as positions in the job that they were drawn from. So a campaign holds no id, and
+whoever is erased from that job is gone from the campaign too.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from sqlalchemy import select
+
+from kinfold.store import assignments
+from kinfold.store.assignments import BATCH_ROWS, Names
+from kinfold.store.models import Campaign, Job
+from kinfold.store.scope import Scope
+from kinfold.views import Group
+
+IS_RUNNING = Campaign.result.is_(None)
+
+_PACKED = np.dtype([("position", "<i4"), ("is_control", "?")])
+
+
+def packed(members: pl.DataFrame) -> bytes:
+    """From `position` and `is_control`, in the order of the list."""
+    return members.select(_PACKED.names).to_numpy(structured=True).astype(_PACKED).tobytes()
+
+
+def batches(scope: Scope, campaign: Campaign, names: Names, group: Group) -> Iterator[pl.DataFrame]:
+    """The members' assignments with `is_control`, in order. At least one batch, if empty."""
+    job = scope.first(Job, Job.id == campaign.job_id)
+    stored = scope.session.scalar(select(Campaign.members).where(Campaign.pk == campaign.pk))
+    members = np.frombuffer(stored or b"", _PACKED)[: None if job else 0]
+    if group != "all":
+        members = members[members["is_control"] == (group == "control")]
+    for start in range(0, len(members) or 1, BATCH_ROWS):
+        some = pl.DataFrame(members[start : start + BATCH_ROWS]).cast({"position": pl.Int64})
+        asked = some["position"].to_numpy(), tuple(dict.fromkeys(("position", *names)))
+        rows = assignments.at(scope, job or Job(pk=0), *asked)
+        yield some.join(rows, "position", maintain_order="left")
+
+
+def running_for(scope: Scope, job: Job) -> list[Campaign]:
+    """Those of the job's series. A scoring job goes by the series of its model."""
+    fitted = scope.first(Job, Job.id == job.model_job_id) if job.model_job_id else job
+    if fitted is None or fitted.series_pk is None:
+        return []
+    return scope.all(Campaign, Campaign.series_pk == fitted.series_pk, IS_RUNNING, by=Campaign.pk)
+
+
+def members_of(scope: Scope, campaigns: list[Campaign], group: Group = "all") -> pl.DataFrame:
+    """Each member's `key`, with their `campaign` by name and their `campaign_group`."""
+    nobody = pl.DataFrame(schema=dict.fromkeys(("key", "campaign", "campaign_group"), pl.String))
+    found = [
+        rows.select("key", campaign=pl.lit(campaign.name), campaign_group=group_names(rows))
+        for campaign in campaigns
+        for rows in batches(scope, campaign, ("key",), group)
+    ]
+    return pl.concat([nobody, *found])
+
+
+def group_names(members: pl.DataFrame) -> pl.Series:
+    return pl.Series(["treated", "control"]).gather(members["is_control"].cast(pl.UInt32))
