@@ -19,6 +19,7 @@ SUITES = {
     "related": ["related"],
     "money": ["money"],
     "offers": ["offers"],
+    "campaigns": ["campaigns"],
     "papers": ["paper_scs", "paper_purtree"],
 }
 

@@ -1,7 +1,7 @@
 """Everything that a report shows, and what follows from it without drawing."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -14,6 +14,7 @@ from kinfold.notices import Notice
 from kinfold.report.answer import ranked
 from kinfold.tables.values.labels import ANY_VALUE
 from kinfold.terms import reword
+from kinfold.views import CampaignView
 
 _WHY_NO_VERDICTS = {
     "no_churn_evidence",
@@ -61,6 +62,7 @@ class Findings:
     file_name: str | None
     series: str | None = None
     transitions: Flows | None = None
+    campaigns: Sequence[CampaignView] = ()
 
     def in_terms(self, terms: Mapping[str, str]) -> Self:
         """With the options that warnings name in the words of the interface that shows them."""

@@ -47,7 +47,7 @@ class Jobs:
         """
         results = list(after)
         for number, source in enumerate(sources):
-            runs = [self._as_earlier(result) for result in reversed(results)]
+            runs = [self.as_earlier(result) for result in reversed(results)]
             series = Series(reopened(results[-1].model) if results else None, runs)
             options = each[number] if each else {}
             main, *related = map(self.table, source if isinstance(source, tuple) else [source])
@@ -62,7 +62,7 @@ class Jobs:
         self._tables[id(result)] = inputs.main
         return result
 
-    def _as_earlier(self, result):
+    def as_earlier(self, result):
         assignments = result.assignments.cast({"segment": pl.String})
         return EarlierRun(
             "job_earlier",

@@ -5,6 +5,7 @@ from kinfold.analysis.results import Flows
 from kinfold.report.findings import Findings
 from kinfold.report.render import render
 from kinfold.service.backend import Tenant
+from kinfold.service.campaigns import service as campaigns
 from kinfold.service.jobs import service as jobs
 from kinfold.service.results import segments
 from kinfold.store.models import Dataset
@@ -28,5 +29,6 @@ def page(tenant: Tenant, job_id: str, interface: Interface = "api") -> bytes:
             file_name=dataset.name if dataset else None,
             series=view.series,
             transitions=Flows.model_validate(job.transitions) if job.transitions else None,
+            campaigns=campaigns.for_report(scope, job),
         )
     return render(findings.in_terms(PAGE_LABELS) if interface == "page" else findings)
