@@ -22,7 +22,7 @@ def ids(api, path, **query):
     return listed(api, path, **query)["customer_id"].to_list()
 
 
-def start(api, job, status=201, **options):
+def start(api, job, status=201, /, **options):
     body = {"job_id": job["id"], "name": "Calls", "seed": 0} | options
     return api.expect(status, "POST", CAMPAIGNS, json=body)
 

@@ -1,5 +1,7 @@
 """What the tests of webhooks and syncs keep doing."""
 
+import polars as pl
+
 from tests.installation import eventually
 
 
@@ -30,6 +32,14 @@ def ended(api, sync):
 
 def run_sync(api, connection, job, **options):
     return ended(api, start_sync(api, connection, job, **options))
+
+
+def start_campaign(api, job):
+    """Its path, and each member's group."""
+    body = {"job_id": job["id"], "name": "Calls", "limit": 50}
+    path = f"/v1/campaigns/{api.expect(201, 'POST', '/v1/campaigns', json=body)['id']}"
+    members = pl.read_csv(api.get(f"{path}/members.csv?group=all&raw=true").content)
+    return path, dict(members.select("customer_id", "group").iter_rows())
 
 
 def counts(sync):

@@ -18,7 +18,15 @@ from kinfold.service.schedules import service as schedules
 from kinfold.store import schema
 from tests.crm.databases import SERVERS, company_on
 from tests.crm.servers import Receiver
-from tests.crm.steps import add_webhook, counts, delivery_worker, ended, run_sync, start_sync
+from tests.crm.steps import (
+    add_webhook,
+    counts,
+    delivery_worker,
+    ended,
+    run_sync,
+    start_campaign,
+    start_sync,
+)
 from tests.installation import SETUPS, eventually, free_port, installation
 
 QUERIES = ["SELECT * FROM subscriptions", "SELECT * FROM logins"]
@@ -70,6 +78,7 @@ def as_table(api, job_id):
     """The job's assignments, as its table should hold them."""
     rows = api.items(f"/v1/jobs/{job_id}/assignments")
     for row in rows:
+        row |= {"campaign": None, "campaign_group": None}
         row["reasons"] = row["reasons"] and "; ".join(row["reasons"])
         for name in ("last_seen", "next_date", "as_of"):
             row[name] = row[name] and datetime.fromisoformat(row[name]).date()
@@ -93,6 +102,11 @@ def test_a_due_run_reads_two_tables_and_leaves_its_results(either_site, companie
     [logins] = job["options"]["related_dataset_ids"]
     assert api.read(f"/v1/datasets/{logins}")["rows"] == 900
     assert api.read(f"/v1/schedules/{schedule['id']}") == schedule | {"last_job_id": job["id"]}
+
+    groups = start_campaign(api, job)[1]
+    ended(api, api.items("/v1/syncs")[0])
+    marked = (it for it in company.rows(table) if it["campaign"] == "Calls")
+    assert {it["customer_id"]: it["campaign_group"] for it in marked} == groups
 
 
 @pytest.mark.slow

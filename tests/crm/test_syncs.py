@@ -17,6 +17,7 @@ from tests.crm.steps import (
     ended,
     failures,
     run_sync,
+    start_campaign,
     start_sync,
 )
 from tests.installation import eventually
@@ -236,6 +237,25 @@ def test_a_series_syncs_itself_and_an_older_job_does_not_undo_it(either_site, sm
 
         run_sync(api, connection, old, overwrite_newer=True)
         assert crm.held(fields) == assigned(api, old, fields)
+
+
+def test_a_campaigns_groups_reach_the_crm_at_once_and_go_with_it(site, small):
+    api, fields = site.new_tenant(), {"campaign": "campaign", "campaign_group": "arm"}
+    job = api.run(small, series="monthly")
+    with HubSpot(small["customer_id"]) as crm:
+        connect(api, crm, series=["monthly"], fields=fields)
+        connect(api, crm, series=["monthly"])
+
+        def marked():
+            ended(api, api.items("/v1/syncs")[0])
+            held = crm.held(fields).items()
+            return {id: it["campaign_group"] for id, it in held if it["campaign"] == "Calls"}
+
+        path, groups = start_campaign(api, job)
+        assert marked() == groups
+        api.expect(204, "DELETE", path)
+        assert marked() == {}
+        assert len(api.items("/v1/syncs")) == 2
 
 
 def test_a_canceled_syncs_unconfirmed_batch_is_not_taken_for_unchanged(site, small):
