@@ -224,6 +224,12 @@ def test_periods_are_told_from_nothing_but_days_and_amounts(jobs):
     assert (gone["status"] == "churned").all()
 
 
+@pytest.fixture(scope="module")
+def usually_named(jobs):
+    rows = without_notices(subscription_business(2000, seed=1))
+    return rows, jobs.run(rows)
+
+
 @pytest.mark.parametrize(
     "names",
     [
@@ -233,13 +239,13 @@ def test_periods_are_told_from_nothing_but_days_and_amounts(jobs):
         ("id", "created_at", "deleted_at", None),
     ],
 )
-def test_other_names_give_the_same_result(jobs, business, names):
-    rows = without_notices(business)
+def test_other_names_give_the_same_result(jobs, usually_named, names):
+    rows, usual = usually_named
     new = dict(zip(("customer_id", "signup_date", "cancel_date", "status"), names, strict=True))
     renamed = rows.rename({old: name for old, name in new.items() if name})
     result = jobs.run(renamed if new["status"] else renamed.drop("status"))
     assert (result.options.columns.start, result.options.columns.end) == names[1:3]
-    assert result.assignments.equals(jobs.run(rows).assignments)
+    assert result.assignments.equals(usual.assignments)
 
 
 def test_the_caller_may_name_the_dates_of_a_plain_table(jobs, business):

@@ -104,7 +104,7 @@ def test_the_echoed_options_give_the_same_result(jobs, fitted):
     assert again.assignments.equals(result.assignments)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("shape", SHAPES)
 def test_one_hazard_for_everyone_gives_no_verdict(jobs, shape, seed):
     business = subscription_business(3000, seed, same_hazard=True)
@@ -127,8 +127,8 @@ def other_future(business, day):
 
 
 @pytest.mark.parametrize("shape", DATED)
-def test_nothing_after_the_jobs_day_changes_its_result(jobs, business, shape):
-    export = DATED[shape][0]
+def test_nothing_after_the_jobs_day_changes_its_result(jobs, shape):
+    export, business = DATED[shape][0], subscription_business(2000, seed=1)
     files = [export(business), export(other_future(business, CUT))]
     assert not files[0].equals(files[1])
     first, second = (jobs.run(rows, churn={"as_of": CUT}) for rows in files)

@@ -1,5 +1,7 @@
 """Exports as billing systems and spreadsheets write them: their day, statuses and dates."""
 
+from functools import cache
+
 import polars as pl
 import pytest
 
@@ -94,14 +96,20 @@ def test_an_unpaid_invoice_lasts_until_it_is_due(debts, customer, status, lifecy
     assert standing(debts, customer) == (status, lifecycle)
 
 
+@pytest.fixture(scope="module")
+def plain(jobs, small):
+    """The assignments from each shape of file, as it is usually written."""
+    return cache(lambda shape: jobs.run(getattr(small, shape)()).assignments)
+
+
 @pytest.mark.parametrize(("word", "terms"), [("open", 30), ("open", 60), ("unpaid", 30)])
-def test_invoices_within_the_payment_terms_change_no_risk(jobs, small, word, terms):
+def test_invoices_within_the_payment_terms_change_no_risk(jobs, small, plain, word, terms):
     rows = small.invoices()
     waits = pl.col("invoice_date") > TODAY - pl.duration(days=pl.int_range(pl.len()) % terms)
     status = pl.when(waits).then(pl.lit(word)).otherwise(pl.lit("paid"))
     result = jobs.run(rows.with_columns(status=status))
     same = ["customer_id", "status", "churn_risk"]
-    assert result.assignments[same].equals(jobs.run(rows).assignments[same])
+    assert result.assignments[same].equals(plain("invoices")[same])
 
 
 def test_a_subscriptions_status_says_nothing_of_its_old_invoices(jobs, small):
@@ -115,10 +123,10 @@ def in_serials(rows):
 
 
 @pytest.mark.parametrize("shape", ["subscribers", "invoices", "months"])
-def test_spreadsheet_serials_give_the_same_result(jobs, small, shape):
+def test_spreadsheet_serials_give_the_same_result(jobs, small, plain, shape):
     names = {"signup_date": "subscription_start", "cancel_date": "subscription_end"}
     rows = getattr(small, shape)().rename(names, strict=False)
-    assert jobs.run(in_serials(rows)).assignments.equals(jobs.run(rows).assignments)
+    assert jobs.run(in_serials(rows)).assignments.equals(plain(shape))
 
 
 @pytest.mark.parametrize(
@@ -131,10 +139,10 @@ def test_ordinary_numbers_are_no_dates(jobs, name, first):
 
 
 @pytest.mark.parametrize("written", ["%Y%m", "%b-%y"])
-def test_short_months_give_the_same_result(jobs, small, written):
+def test_short_months_give_the_same_result(jobs, small, plain, written):
     rows = small.months()
     result = jobs.run(rows.with_columns(pl.col("month").dt.strftime(written)))
-    assert result.assignments.equals(jobs.run(rows).assignments)
+    assert result.assignments.equals(plain("months"))
 
 
 @pytest.mark.parametrize("step", [1, 7])

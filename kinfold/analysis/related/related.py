@@ -52,9 +52,7 @@ class RelatedTable:
         """Less these attributes and measures."""
         source, kept = self.source, [it for it in self.attributes if it.name not in names]
         unused = (*source.unused, *(it.name for it in source.measures if it.name in names))
-        link = source.link
-        if link.attributes:
-            link = link.model_copy(update={"attributes": [it.name for it in kept]})
+        link = source.link if source.gauge else source.link.without(names)
         return replace(self, source=replace(source, link=link, unused=unused), attributes=kept)
 
     @property

@@ -132,22 +132,14 @@ def _inherit_params(options: Options, previous: Options) -> dict[str, Any]:
 def _inherit_links(options: Options, previous: Options, inputs: Inputs) -> list[Link]:
     """A table that has an earlier one's columns is read as that was, wherever it is in the list."""
     links = options.related + [Link()] * (len(inputs.related) - len(options.related))
-    # A key alone would fit any table.
-    earlier = [it for it in previous.related if it.date or it.attributes]
-    left_out = {*options.columns.exclude, *options.columns.carry}
-    wanted = [(it.name or "", it.model_copy(update={"numbers": None}).columns) for it in earlier]
+    earlier = [it for it in previous.related if it.date or it.attributes]  # a key fits any table
+    wanted = [(it.name or "", it.without(it.numbers or ()).columns) for it in earlier]
     for at, place in pair_up(wanted, inputs.related).items():
-        choices = earlier[at].model_dump(exclude={"numbers"})
-        choices = {
-            part: it for part, it in choices.items() if not (isinstance(it, str) and it in left_out)
-        }
-        if not match_name(choices.get("matches") or "", inputs.main.column_names):
-            choices.pop("matches", None)
-        if (numbers := earlier[at].numbers) is not None:
-            names = inputs.related[place].column_names
-            choices["numbers"] = [
-                it for it in numbers if match_name(it, names) and it not in left_out
-            ]
+        present = inputs.related[place].column_names
+        lost = [name for name in earlier[at].numbers or () if not match_name(name, present)]
+        choices = dict(earlier[at].without([*lost, *options.columns.exclude]))
+        if not match_name(choices["matches"], inputs.main.column_names):
+            del choices["matches"]
         links[place] = _filled(links[place], choices)
     return links
 

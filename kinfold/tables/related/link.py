@@ -1,5 +1,6 @@
 """What a caller may say about a related table, and what is echoed."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -41,3 +42,13 @@ class Link(Strict):
         """All that it names of its own table."""
         named = self.customer_id, self.date, self.end, self.type, self.count
         return [*filter(None, named), *(self.numbers or ()), *(self.attributes or ())]
+
+    def without(self, names: Collection[str]) -> "Link":
+        """Less its choice of these columns, but for the key and the date."""
+        unset = {part: None for part in ("end", "type", "count") if getattr(self, part) in names}
+        lists = {
+            part: [name for name in listed if name not in names]
+            for part in ("numbers", "attributes")
+            if (listed := getattr(self, part))
+        }
+        return self.model_copy(update=unset | lists)
