@@ -2,7 +2,6 @@ import pyarrow.parquet as pq
 
 from kinfold.tables.erasing import without_customer
 from tests.tables.files import TABLE, as_csv, bought, content, purchases
-from tests.tables.test_exports import SHOPIFY_ORDERS
 
 
 def test_only_that_customer_goes(read, tmp_path):
@@ -15,7 +14,9 @@ def test_only_that_customer_goes(read, tmp_path):
 
 
 def test_order_lines_that_do_not_name_the_customer_go_too(read, tmp_path):
-    rest = without_customer(read(SHOPIFY_ORDERS), "Email", "bo@example.com", tmp_path / "rest")
+    log = "order_id,Email,date,item\n1,ann@example.com,2024-03-01,Mug\n1,,,Cap\n"
+    log += "2,Bo@example.com,2024-03-02,Mug\n2,,,Cap\n3,ann@example.com,2024-04-01,Cap\n"
+    rest = without_customer(read(log), "Email", "bo@example.com", tmp_path / "rest")
     assert rest.profile.rows == 3
     assert {line[0] for line in bought(purchases(rest))} == {"ann@example.com"}
 

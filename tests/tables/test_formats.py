@@ -261,3 +261,12 @@ def test_a_key_that_only_late_records_have_is_a_column(read, monkeypatch):
     monkeypatch.setattr(json_records, "_BLOCK_CELLS", 10)
     records = [{"id": i, "a": i % 2} | ({"b": i} if i > 7 else {}) for i in range(10)]
     assert feature(read(json.dumps(records)), "b") == [None] * 8 + [8, 9]
+
+
+def test_a_stray_quote_does_not_move_the_end_of_a_block(read, monkeypatch):
+    rows = [["id", "note", "age"], *([f"K{i}", f"one\n{i % 2}, two", i % 9] for i in range(200))]
+    text = as_csv(rows).replace('"one\n1, two"', '5" nail', 1)
+    whole = customers(read(text)).features.rows()
+    monkeypatch.setattr(delimited, "BLOCK", 301)
+    monkeypatch.setattr(delimited.limits, "MAX_CELL_BYTES", 50)
+    assert customers(read(text)).features.rows() == whole and len(whole) == 200

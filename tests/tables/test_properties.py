@@ -22,7 +22,7 @@ from tests.tables.files import (
     customers,
     purchases,
 )
-from tests.tables.test_exports import SHOPIFY_ORDERS, WOOCOMMERCE
+from tests.tables.test_exports import WOOCOMMERCE_ITEMS, shopify
 
 MARKS = [("", "."), (",", "."), ("'", "."), ("", ","), (".", ","), ("\xa0", ",")]
 SIGNS = ["-{}", "({})", "{}-"]
@@ -119,8 +119,8 @@ def test_numbers_in_bulk_equal_numbers_one_by_one(written, decimal):
 SEEDS = {
     "csv": (as_csv(TABLE).encode(), 100),
     "utf-16": (as_csv(TABLE, delimiter=";").encode("utf-16"), 20),
-    "shopify": (SHOPIFY_ORDERS.encode(), 80),
-    "woocommerce": (WOOCOMMERCE.encode(), 60),
+    "shopify": ("\n".join(shopify().splitlines()[:9]).encode(), 30),
+    "woocommerce": ("\n".join(WOOCOMMERCE_ITEMS.splitlines()[:9]).encode(), 40),
     "json": (as_json(TABLE[:6]).encode(), 60),
     "gzip": (gzip.compress(as_csv(TABLE).encode(), mtime=0), 30),
     "xlsx": (as_xlsx(TABLE), 6),

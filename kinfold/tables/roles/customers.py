@@ -16,19 +16,27 @@ _HOMONYMS = 0.02  # names and addresses differ from ids by this much in any file
 
 
 def log_customer(
-    keys: list[ColumnSample], visit: ColumnSample | None, is_of_sales: bool
+    keys: list[ColumnSample],
+    order: ColumnSample | None,
+    day: ColumnSample | None,
+    is_of_sales: bool,
 ) -> ColumnSample | None:
-    """`visit` is the order or the day. `is_of_sales`: the lines have a day and money."""
-    proposed = ranked(keys, (*names.CUSTOMER, *names.CONTACT)) or _recurring(keys, is_of_sales)
-    if not proposed:
+    """`is_of_sales`: the lines have a day and money."""
+    named = ranked(keys, (*names.CUSTOMER, *names.CONTACT)) or _recurring(keys, is_of_sales)
+    if not named:
         return None
-    fullest, most = max(it.filled for it in proposed), max(len(it.values) for it in proposed)
+    most = max(len(it.values) for it in named)
+    stand_ins = [it for it in _parties(keys) if is_of_sales and 2 * len(it.values) >= most]
+    fullest = max(it.filled for it in (*named, *stand_ins))
     standing = decide(
-        proposed,
-        # An id that most lines lack, beside an address that they have, does not tell them apart.
-        lambda it: 2 * it.filled >= fullest,
+        [*named, *stand_ins],
         lambda it: len(it.values) > min(_FEW, most / 2),
+        lambda it: order is None or order.settles(it),
+        # Guests lack an id, and yet it is the customers'. An address must be there for most.
+        lambda it: it.filled >= (0.8 if names.says(it.name, names.CONTACT) else 0.5) * fullest,
     )
+    standing = [standing[0], *(it for it in standing[1:] if it in named)]
+    visit = order or day
     first = standing[0]
     for address in (it for it in standing[1:] if it.mostly(EMAIL)):
         if visit and is_of_sales and _is_new_each_time(first, address, visit):
@@ -59,24 +67,32 @@ def _recurring(keys: list[ColumnSample], is_of_sales: bool) -> list[ColumnSample
     is_narrow, keys = len(keys) <= 4, [it for it in _not_of_goods(keys) if it.repeats]
     if own := best(keys, names.OWN_KEY):
         return [own]
-    many = [it for it in keys if len(it.values) > _FEW and 2 * it.filled > len(it.cells)]
     addresses = [it for it in keys if it.mostly(EMAIL) and len(it.values) > 1]
-    worded = [it for it in many if is_of_sales and names.mentions(it.name, names.PARTY_WORDS)]
-    proposed = sorted(
-        (it for it in (*addresses, *worded) if not names.mentions(it.name, names.STAFF_WORDS)),
-        key=lambda it: (
-            it not in addresses,
-            not names.mentions(it.name, names.KEY_WORDS),
-            -len(it.values),
-            names.words(it.name),
-        ),
-    )
-    codes = [it for it in many if it.is_code]
+    addresses = [it for it in addresses if not names.mentions(it.name, names.STAFF_WORDS)]
+    proposed = sorted(addresses, key=lambda it: (-len(it.values), it.name))
+    proposed += _parties(keys) if is_of_sales else []
+    codes = [it for it in keys if it.is_code and len(it.values) > _FEW]
     return proposed or (codes if len(codes) == 1 and is_narrow else [])
 
 
+def _parties(keys: list[ColumnSample]) -> list[ColumnSample]:
+    """Those that recur under a name that speaks of a company, a card or the like. Ids first."""
+    found = [
+        it
+        for it in keys
+        if names.mentions(it.name, names.PARTY_WORDS)
+        and not names.mentions(it.name, names.STAFF_WORDS)
+        and _FEW < len(it.values) < it.filled
+        and 2 * it.filled > len(it.cells)
+    ]
+    return sorted(
+        found,
+        key=lambda it: (not names.mentions(it.name, names.KEY_WORDS), -len(it.values), it.name),
+    )
+
+
 def _not_of_goods(keys: list[ColumnSample]) -> list[ColumnSample]:
-    taken = (*names.PRODUCT, *names.CATEGORY, *names.ROW_NUMBER)
+    taken = (*names.PRODUCT, *names.CATEGORY, *names.ROW_NUMBER, *names.DATE)
     return [it for it in keys if not names.says(it.name, taken)]
 
 
@@ -85,7 +101,7 @@ def recurring_codes(keys: list[ColumnSample]) -> list[ColumnSample]:
     return [
         it
         for it in _not_of_goods(keys)
-        if len(it.values) > _FEW
+        if len(it.values) > max(_FEW, min(it.filled / 30, 100))
         and it.uniqueness <= 0.8
         and (it.is_code or it.mostly("[0-9]{7,}"))
         and not names.mentions(it.name, names.PERSONAL_WORDS)

@@ -26,15 +26,14 @@ _FEW_PRODUCTS = 5
 def log_parts(found: list[ColumnSample], currencies: Currencies) -> Parts:
     """The parts that the columns would play if the file is a log."""
     keys, day = [sample for sample in found if sample.can_be_key], order_day(found)
-    is_itemised = all(best(found, it, "number") for it in (names.QUANTITY, names.UNIT_PRICE))
-    order = order_key(keys, day, is_itemised)
     leaf = product_columns([sample.column for sample in found], is_catalogue=False)[1]
     product = next((sample for sample in found if sample.column is leaf), None)
+    order = order_key(keys, day, bool(product and best(keys, (*names.CUSTOMER, *names.CONTACT))))
     parts = filled_parts({"order_id": order, "date": day})
     parts |= money_parts([it for it in found if it is not order], order, product, currencies)
     is_of_sales = bool(_any_day(found, parts) and {"amount", "unit_price"} & parts.keys())
     rest = [sample for sample in keys if sample not in parts.values()]
-    return parts | filled_parts({"customer_id": log_customer(rest, order or day, is_of_sales)})
+    return parts | filled_parts({"customer_id": log_customer(rest, order, day, is_of_sales)})
 
 
 def _any_day(found: list[ColumnSample], parts: Parts) -> ColumnSample | None:
@@ -50,9 +49,10 @@ def is_log(
 ) -> bool:
     """`labelled`: a column says who left. `repeats`: the share of cells seen before."""
     customer, day = parts.get("customer_id"), _any_day(found, parts)
-    of_sales = bool(best(found, names.ORDER) in parts.values() or _is_itemised(parts))
+    of_sales = "order_id" in parts
     of_sales |= "date" in parts and names.says(parts["date"].name, names.SALE_DATE)
-    paid_on_a_day = day and names.says(day.name, names.DATE) and "amount" in parts
+    is_priced = "amount" in parts or {"quantity", "unit_price"} <= parts.keys()
+    paid_on_a_day = day and names.says(day.name, names.DATE) and is_priced
     if customer is None:
         is_unnamed = paid_on_a_day and not _lists_people(found) and _suspects(found, parts)
         return bool(of_sales or is_unnamed) and not labelled
@@ -77,11 +77,6 @@ def is_log(
     # Rows that were exported twice repeat whole; purchases differ in day or product.
     rows = pl.DataFrame([e.cells.alias(str(i)) for i, e in enumerate([customer, *varying])])
     return rows.n_unique() > rows["0"].n_unique()
-
-
-def _is_itemised(parts: Parts) -> bool:
-    """Whether the lines are those of orders, whatever their id is called."""
-    return "order_id" in parts and (parts["order_id"].repeats or "quantity" in parts)
 
 
 def _lists_people(found: list[ColumnSample]) -> bool:

@@ -117,6 +117,9 @@ def money_parts(
     changes = {
         it: more_or_less(sale.by_order(it).sum(), ours.sum(), "money", _ROUNDING) for it in rivals
     }
+    if amount and price and quantity and sale.priced is not None and not currencies.mixer(price):
+        change = more_or_less(sale.priced.sum(), ours.sum(), "money", _ROUNDING)
+        changes = {price: change and f"{change} as columns.unit_price"} | changes
     if winner := amount or price:
         name_rivals("amount" if amount else "unit_price", winner, changes)
     if amount and sale.is_order_total(amount) and not names.says(amount.name, names.ORDER_TOTAL):
@@ -234,14 +237,16 @@ def _fits_prices(sale: Sale, sample: ColumnSample) -> bool:
         is_lower = _A_PART * priced.sum() < ours.sum() < (1 - _ROUNDING) * priced.sum()
         return bool(is_within and is_lower)
     both = (ours > 0) & (priced > 0)
-    if both.sum() < 2:
+    if not both.any():
         return names.says(sample.name, names.AMOUNT)
     ratio = np.median(ours[both] / priced[both])
-    if _A_PART <= ratio <= (1.5 if sale.quantity else np.inf):
-        return True
+    is_named = names.says(sample.name, names.AMOUNT)
+    if sale.quantity is None:
+        return is_named or bool(ratio >= _A_PART)
+    is_gross = names.GROSS_WORDS.search(names.all_words(sample.name))
     # A price may be in cents, or for a kilogram where the quantity is in grams.
-    is_related = not np.corrcoef(np.log(ours[both]), np.log(priced[both]))[0, 1] < 0.5
-    return names.says(sample.name, names.AMOUNT) and (is_related or not sale.quantity)
+    units = (1, 100, 0.01, 0.001) if is_named else (1,)
+    return any(_A_PART <= ratio / unit <= (1 + _ROUNDING if is_gross else 1.5) for unit in units)
 
 
 def _refunded(

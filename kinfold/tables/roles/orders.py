@@ -35,8 +35,8 @@ def plain_days(found: list[ColumnSample]) -> list[ColumnSample]:
 def order_key(
     keys: list[ColumnSample], day: ColumnSample | None, is_itemised: bool
 ) -> ColumnSample | None:
-    """An order's id is on all of its lines. `is_itemised`: they have a quantity and a price."""
-    plain = [it for it in ranked(keys, names.PLAIN_KEY) if day and _groups(it, day, is_itemised)]
+    """An order's id is on all of its lines. `is_itemised`: they name a product and a buyer."""
+    plain = [it for it in ranked(keys, names.PLAIN_KEY) if is_itemised and day and _groups(it, day)]
     proposed = decide([*ranked(keys, names.ORDER), *plain])
 
     def covers_its_order(sample: ColumnSample) -> bool:
@@ -62,11 +62,10 @@ def order_key(
     return award("order_id", standing, change)
 
 
-def _groups(sample: ColumnSample, day: ColumnSample, is_itemised: bool) -> bool:
+def _groups(sample: ColumnSample, day: ColumnSample) -> bool:
     """Whether a name or an id of no stated kind is the order's: a code that keeps to one day."""
     is_code = sample.mostly(r"[^\s\d]*\d\S*") and sample.filled >= 0.9 * len(sample.cells)
-    is_shared = is_itemised or sample.uniqueness < 0.9
-    return is_code and is_shared and len(day.values) > 1 and sample.settles(day)
+    return is_code and sample.repeats and len(day.values) > 1 and sample.settles(day)
 
 
 def _has_gaps(sample: ColumnSample, within: ColumnSample) -> bool:
