@@ -69,7 +69,7 @@ def test_a_subscription_business_finds_that_it_halved_churn(service, api, tmp_pa
     assert set(control) & set(ids(api, "/v1/series/s/call-list.csv"))
     assert job["metrics"]["hindsight"]["contacted"] == len(treated)
     assert "risks_failed" not in str(job["warnings"])
-    assert "&lt;b&gt;Calls</bdi> worked" in client.report(job["id"])
+    assert "&lt;b&gt;Calls</bdi>” worked" in client.report(job["id"])
 
 
 @pytest.mark.only_in("embedded")
@@ -185,3 +185,5 @@ def test_what_cannot_be_a_campaign_is_refused(owner, finished):
         assert start(api, job, 422, **options)["code"] == "invalid_request"
     other, path = finished
     assert start(other, other.read(path), 422)["code"] == "campaign_needs_series"
+    undated = api.run(samples.purchase_log(100).drop("order_date"), series="undated")
+    assert start(api, undated, 422)["code"] == "campaign_needs_dates"

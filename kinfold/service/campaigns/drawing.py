@@ -37,7 +37,7 @@ class CampaignRequest(Selection):
     )
     control_share: float = Field(default=0.2, gt=0, lt=1)
     horizon_days: Annotated[int, Field(ge=7, le=3650)] | None = Field(
-        default=None, description=f"Only for a job that has none; then {_UNDATED_HORIZON} at first."
+        default=None, description=f"Only for a job that has none; by default {_UNDATED_HORIZON}."
     )
     seed: Annotated[int, Field(ge=0)] | None = Field(default=None, description="To repeat a draw.")
 
@@ -107,6 +107,12 @@ def _draw(
 
 def _horizon(job: Job, asked: int | None) -> int:
     own = Options.model_validate(job.options).churn.horizon_days
+    if own is None and Metrics.model_validate(job.metrics).shape == "orders":
+        raise InvalidInput(
+            "campaign_needs_dates",
+            "This log has no dates, so no later job could show who has left. Send the date of "
+            "each purchase (columns.date).",
+        )
     if own and asked and own != asked:
         raise InvalidInput(
             "option_does_not_apply",
