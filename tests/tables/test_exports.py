@@ -327,6 +327,16 @@ def test_logs(read, name):
     assert rivals is ... or warned(table).get("rival_columns") == rivals
 
 
+def test_what_the_shop_itself_pays_is_a_refund_or_nobodys(read):
+    paid = "05/20/2024,,,,{0},Completed,USD,-{1},0,,shop@example.com,{2},X{1},,,,Debit\n"
+    refund = paid.format("Payment Refund", 2, "buyer1@example.com")
+    table = read(PAYPAL + refund + paid.format("General Withdrawal", 300, ""))
+    assert counted(table) == pytest.approx((*ALL_PAID[:2], PAID_SALES - 2))
+    assert counted(read(PAYPAL + paid.format("General Withdrawal", 300, ""))) == pytest.approx(
+        ALL_PAID
+    )
+
+
 def test_an_orders_discount_is_shared_by_its_lines(read):
     order = next(it for it in PAID if it.number % 10 == 1 and len(it.items) > 1)
     theirs = (f"buyer{order.buyer}@example.com", str(order.day))

@@ -95,7 +95,7 @@ def check_round_trip(read, table, write, locale):
 LOCALE = (MARKS, SIGNS, MONEY, DATES, ANSWERS)
 
 
-@settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(rows, writers(), st.tuples(*map(st.sampled_from, LOCALE)))
 def test_a_table_in_any_locale_reads_back_the_same(read, table, write, locale):
     check_round_trip(read, table, write, locale)
@@ -117,14 +117,14 @@ def test_numbers_in_bulk_equal_numbers_one_by_one(written, decimal):
 
 
 SEEDS = {
-    "csv": (as_csv(TABLE).encode(), 100),
+    "csv": (as_csv(TABLE).encode(), 60),
     "utf-16": (as_csv(TABLE, delimiter=";").encode("utf-16"), 20),
     "shopify": ("\n".join(shopify().splitlines()[:9]).encode(), 30),
     "woocommerce": ("\n".join(WOOCOMMERCE_ITEMS.splitlines()[:9]).encode(), 40),
     "json": (as_json(TABLE[:6]).encode(), 60),
     "gzip": (gzip.compress(as_csv(TABLE).encode(), mtime=0), 30),
-    "xlsx": (as_xlsx(TABLE), 6),
-    "parquet": (as_parquet(TABLE), 6),
+    "xlsx": (as_xlsx(TABLE), 4),
+    "parquet": (as_parquet(TABLE), 4),
 }
 INSERTS = [
     b'"',

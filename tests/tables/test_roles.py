@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from kinfold.tables.prepare.matched import OtherTable
 from kinfold.tables.roles.resolve import resolve_columns
 from kinfold.tables.schema import ColumnChoices
 from tests.tables.files import (
@@ -96,6 +97,9 @@ def test_a_payment_in_two_steps_counts_once(read, kinds):
     ("columns", "lost"),
     [
         ({"Ergebnis der Prüfung": "'OK' if n % 10 else 'Storniert'"}, True),
+        ({"Deal - Status": "'Won' if n % 10 else 'Lost'"}, True),
+        ({"Refunded?": "int(n % 10 == 0)"}, True),
+        ({"Dispute Status": "'' if n % 10 else ['won', 'lost'][n % 20 == 0]"}, False),
         ({"subscription": "'active' if n % 10 else 'cancelled'"}, False),
         ({"receipt mail": "'delivered' if n % 10 else 'failed'"}, False),
         ({"payment type": "'Cash' if n % 10 else 'Credit'"}, False),
@@ -142,6 +146,12 @@ def test_a_converted_amount_is_used(read, name):
     assert counted(table) == pytest.approx(ALL) and not warned(table)
 
 
+def test_a_file_to_score_is_refused_for_its_currencies(read):
+    fitted = {column.name: column for column in read(log()).profile.columns}
+    with refused("mixed_currencies", "'amount'"):
+        OtherTable(read(log(**IN_TWO)), fitted).column("amount")
+
+
 def test_the_caller_may_know_that_the_currency_does_not_apply(read):
     table = read(log(currency=IN_TWO["currency"]))
     assert purchases(table, exclude=["currency"]).lines.amount.sum() == pytest.approx(SALES)
@@ -160,8 +170,9 @@ def test_a_tables_revenue_in_several_currencies_is_no_value(read):
         ({"customer": "buyer * (buyer % 4 > 0)", "email": "mail"}, "[0-9]|buyer"),
         ({"customer": "['new', 'returning'][n % 2]", "email": "mail"}, "buyer"),
         ({"customer": "mail.upper() if n % 2 else mail"}, "(?i)buyer"),
+        ({"customer": "name * (n % 5 == 0)", "Purchase Email": "mail"}, "buyer"),
     ],
-    ids=["a new id each time", "blank for guests", "0 for guests", "a kind", "case"],
+    ids=["a new id each time", "blank for guests", "0 for guests", "a kind", "case", "sparse"],
 )
 def test_one_person_is_one_customer(read, columns, ids):
     table = read(log(**columns))
@@ -202,6 +213,13 @@ def test_people_who_recur_make_a_log_whatever_the_names(read):
 )
 def test_a_product_tells_customers_apart(read, description, is_product):
     assert ("description" in roles(read(log(description=description)))) == is_product
+
+
+def test_ids_of_no_stated_kind_are_told_by_their_values(read):
+    ids = {"increment_id": "n", "batch_id": "day.toordinal()", "item_id": "n * 9 + place"}
+    who = {"email": "f'{n}@relay.example.com'", "buyer name": "name"}
+    found = roles(read(log(True, ["order_id", "customer"], sku="item", **ids, **who)))
+    assert [found.get(it) for it in (*ids, *who)] == ["order_id", None, None, None, "customer_id"]
 
 
 def test_a_lines_number_neither_is_a_product_nor_names_one(read):

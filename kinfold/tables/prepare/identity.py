@@ -14,7 +14,7 @@ from kinfold.tables.schema import ColumnChoices
 from kinfold.tables.table import Cells, name_lines
 from kinfold.tables.values.cells import first_match, text
 from kinfold.tables.values.coded import BLANK, Coded, Codes
-from kinfold.tables.values.ids import EMAIL, id_keys
+from kinfold.tables.values.ids import EMAIL, id_keys, is_customer
 
 MAX_ID_LENGTH = 255
 _UNUSABLE = {
@@ -86,6 +86,9 @@ def with_guests(ids: Coded, addresses: Coded) -> Coded:
     for code in ids.texts.str.contains(f"^(?:{_PLACEHOLDER.pattern})$").arg_true():
         if len(np.unique(address[ids.codes == code])) > 1:
             shared.append(code)
+    if (own := own_address(ids, addresses)) is not None:
+        shared.append(own)
+        address[address == addresses.counts().argmax()] = BLANK
     rows = carried(
         np.where(np.isin(ids.codes, shared), np.int32(BLANK), ids.codes), lambda: address
     )
@@ -93,6 +96,15 @@ def with_guests(ids: Coded, addresses: Coded) -> Coded:
     both = Coded(rows, pl.concat([ids.texts, addresses.texts.alias(ids.texts.name)]))
     both = both.only(np.ones(len(rows), bool))
     return both.merged_by(id_keys(both.texts))
+
+
+def own_address(payers: Coded, payees: Coded) -> int | None:
+    """The shop's code among the payers, if it is the usual payee: it pays refunds and payouts."""
+    counts = payees.counts()
+    if counts.max(initial=0) < max(10, len(payees.codes) / 2):
+        return None
+    found = is_customer(payers.texts, payees.texts[int(counts.argmax())]).arg_true()
+    return found[0] if len(found) and 2 * payers.counts()[found[0]] < len(payers.codes) else None
 
 
 def may_be_guests(ids: pl.Series) -> bool:

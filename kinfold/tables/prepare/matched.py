@@ -11,7 +11,7 @@ from kinfold.tables.schema import Column, Role
 from kinfold.tables.table import Table
 from kinfold.tables.values.cells import text
 from kinfold.tables.values.dates import looks_like_date
-from kinfold.tables.values.typed import EXPECTED, ambiguous, strays, typed
+from kinfold.tables.values.typed import EXPECTED, ambiguous, mixed_currencies, strays, typed
 
 
 class Matched:
@@ -61,6 +61,8 @@ class OtherTable(Matched):
         if own.type == fitted.type:
             if own.needs:
                 raise ambiguous(own)
+            if own.holds == "currencies" != fitted.holds and fitted.role != "feature":
+                raise mixed_currencies(own.name)
             return own
         cells = self.cells(name)
         if len(odd := strays(cells, typed(cells, fitted))):

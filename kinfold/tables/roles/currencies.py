@@ -11,7 +11,7 @@ from kinfold.tables.roles.sample import ColumnSample
 from kinfold.tables.values.cells import blank_categories, text
 from kinfold.tables.values.numbers import CURRENCY_SIGN
 
-_FILLERS = {"currency", "code", "iso", "id", "key", "name", "symbol"}
+_FILLERS = {"currency", "code", "iso", "id", "key", "name", "symbol", "of"}
 
 
 class Currencies:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinfold.notices import Notice
-from kinfold.tables.prepare.identity import may_be_guests, people, with_guests
+from kinfold.tables.prepare.identity import may_be_guests, own_address, people, with_guests
 from kinfold.tables.roles import names
 from kinfold.tables.roles.contest import award, decide, more_or_less
 from kinfold.tables.roles.sample import ColumnSample, best, ranked
@@ -26,7 +26,8 @@ def log_customer(
     if not named:
         return None
     most = max(len(it.values) for it in named)
-    stand_ins = [it for it in _parties(keys) if is_of_sales and 2 * len(it.values) >= most]
+    others = [*_addresses(keys), *_parties(keys)] if is_of_sales else []
+    stand_ins = [it for it in others if 2 * len(it.values) >= most]
     fullest = max(it.filled for it in (*named, *stand_ins))
     standing = decide(
         [*named, *stand_ins],
@@ -34,6 +35,8 @@ def log_customer(
         lambda it: order is None or order.settles(it),
         # Guests lack an id, and yet it is the customers'. An address must be there for most.
         lambda it: it.filled >= (0.8 if names.says(it.name, names.CONTACT) else 0.5) * fullest,
+        # A marketplace makes up an address for each order.
+        lambda it: not (order and it.mostly(EMAIL)) or len(it.values) < len(order.values),
     )
     standing = [standing[0], *(it for it in standing[1:] if it in named)]
     visit = order or day
@@ -67,12 +70,16 @@ def _recurring(keys: list[ColumnSample], is_of_sales: bool) -> list[ColumnSample
     is_narrow, keys = len(keys) <= 4, [it for it in _not_of_goods(keys) if it.repeats]
     if own := best(keys, names.OWN_KEY):
         return [own]
-    addresses = [it for it in keys if it.mostly(EMAIL) and len(it.values) > 1]
-    addresses = [it for it in addresses if not names.mentions(it.name, names.STAFF_WORDS)]
-    proposed = sorted(addresses, key=lambda it: (-len(it.values), it.name))
-    proposed += _parties(keys) if is_of_sales else []
+    proposed = _addresses(keys) + (_parties(keys) if is_of_sales else [])
     codes = [it for it in keys if it.is_code and len(it.values) > _FEW]
     return proposed or (codes if len(codes) == 1 and is_narrow else [])
+
+
+def _addresses(keys: list[ColumnSample]) -> list[ColumnSample]:
+    """Columns of e-mails under any name but the staff's, the most spread out first."""
+    found = [it for it in keys if it.mostly(EMAIL) and len(it.values) > 1]
+    found = [it for it in found if not names.mentions(it.name, names.STAFF_WORDS)]
+    return sorted(found, key=lambda it: (it.counts.max(), it.name))
 
 
 def _parties(keys: list[ColumnSample]) -> list[ColumnSample]:
@@ -124,8 +131,12 @@ def _is_new_each_time(ids: ColumnSample, address: ColumnSample, visit: ColumnSam
 
 def guest_address(found: list[ColumnSample], customer: ColumnSample) -> ColumnSample | None:
     """The customers' e-mail, if it tells of some whom `customer` does not."""
+    if customer.mostly(EMAIL):
+        payees = (it for it in found if it is not customer and it.mostly(EMAIL))
+        ids = people(customer.cells)
+        return next((it for it in payees if own_address(ids, people(it.cells)) is not None), None)
     address = next((it for it in ranked(found, names.CONTACT[:1]) if it.mostly(EMAIL)), None)
-    if address is None or address is customer or customer.mostly(EMAIL):
+    if address is None:
         return None
     if address.column.missing < customer.column.missing:
         return address

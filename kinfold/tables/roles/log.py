@@ -28,7 +28,7 @@ def log_parts(found: list[ColumnSample], currencies: Currencies) -> Parts:
     keys, day = [sample for sample in found if sample.can_be_key], order_day(found)
     leaf = product_columns([sample.column for sample in found], is_catalogue=False)[1]
     product = next((sample for sample in found if sample.column is leaf), None)
-    order = order_key(keys, day, bool(product and best(keys, (*names.CUSTOMER, *names.CONTACT))))
+    order = order_key(keys, day, product and best(keys, (*names.CUSTOMER, *names.CONTACT)))
     parts = filled_parts({"order_id": order, "date": day})
     parts |= money_parts([it for it in found if it is not order], order, product, currencies)
     is_of_sales = bool(_any_day(found, parts) and {"amount", "unit_price"} & parts.keys())
@@ -108,6 +108,8 @@ def assign_log_roles(found: list[ColumnSample], parts: Parts) -> None:
         for it in ranked(free, names.DESCRIPTION)
         if it.uniqueness > 0.8 and not it.mostly(PRODUCT_LIST)
     ]
+    # And an item's id that never comes again is the line's.
+    remarks += [it for it in ranked(free, names.PRODUCT[:1]) if it.filled >= 50 and not it.repeats]
     assign_product_roles([it for it in free if it not in remarks], is_catalogue=False)
     for sample in sorted(free, key=lambda it: (it.column.role != "product", -len(it.values))):
         if sample.column.role == "ignored":

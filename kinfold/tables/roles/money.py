@@ -146,8 +146,10 @@ def _proposals(
     worded.sort(key=lambda it: (len(it.name), it.name))
     if not quantity and named and len(named + prices + worded) > 1 and _counts_items(named[0]):
         quantity = named.pop(0)
-    elif quantity and not (prices or named):
+    elif quantity and not prices:
         prices = [it for it in worded if _says_price(it) and len(worded) == 1]
+        if named:
+            prices = [it for it in prices if _multiplies_to(it, quantity, named[0])]
     fullest = max((it.filled for it in prices), default=0)
     price = next(iter(decide(prices, lambda it: 2 * it.filled >= fullest)), None)
     # Beside the price that was paid, the others are list prices and the like.
@@ -158,6 +160,10 @@ def _proposals(
 def _says_price(sample: ColumnSample) -> bool:
     words = names.words(sample.name).split()
     return "price" in words and "total" not in words
+
+
+def _multiplies_to(price: ColumnSample, quantity: ColumnSample, amount: ColumnSample) -> bool:
+    return bool(np.isclose(price.numbers * quantity.numbers, amount.numbers, 0.01).mean() >= 0.8)
 
 
 def _counts_items(sample: ColumnSample) -> bool:
@@ -257,6 +263,8 @@ def _refunded(
     paired = [it for it in figures if set(names.words(it.name).split()) == own]
     is_mixed = amount is None or bool(currencies.mixer(amount))
     for sample in (*paired, *ranked(figures, names.REFUNDED)):
+        if set(sample.values) in ({"1"}, {"0", "1"}) and names.says(sample.name, names.STATUS):
+            continue  # a flag
         if is_mixed or not currencies.mixer(sample):
             return sample
         sample.column.reason = "in other currencies than the amounts"

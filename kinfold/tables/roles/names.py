@@ -49,7 +49,7 @@ AMOUNT = (
     f"({_SALE}|grand|net)?(total|value)(amount|value|paid|cost)?|subtotal|paid|amountpaid",
 )
 ORDER_TOTAL = ("(order|grand|invoice)?total(amount|value|paid)?|order(amount|value)|subtotal",)
-PLAIN_KEY = (f"(doc(ument)?)?{_KEY}|name",)
+PLAIN_KEY = (f"{_KEY}|(order)?name",)
 QUANTITY = (f"({_ITEM}|order)?(quantity|qty|units)(ordered|sold)?",)
 UNIT_PRICE = (
     f"(net|gross)?(unit|{_ITEM})price|price(each|perunit)|itemcost|unitamount",
@@ -166,11 +166,11 @@ _BESIDE_WORDS = re.compile(r" (with|after|before|less|net of|ex|excl\w*|incl?\w*
 NET_WORDS = re.compile(r"\b(net|captured|(with|after|less) discounts?|(ex|excl\w*) (tax|vat))\b")
 GROSS_WORDS = re.compile(r"\b(gross|cost|before discounts?|(with|incl?\w*) (tax|vat))\b")
 FEE_WORDS = re.compile(r"^(?!.*(ship|deliver|tax)).*\b(fees?|commission)$")
-CURRENCY = re.compile(r"\bcurrency( (iso|code|id|key|name|symbol))*$")
+CURRENCY = re.compile(r"\bcurrency\b")
 CONVERTED_WORDS = re.compile(r"\b(converted|base|usd|eur|gbp|(company|home|shop) currency)\b")
 PARTY_WORDS = re.compile(
-    rf"\b({_PERSON}|company|account|contact|loyalty|card|phone|(full|billing) name)"
-    rf"( ({_KEY}|name))?$"
+    rf"\b({_PERSON}|company|organi[sz]ation|account|contact|loyalty|card|phone|(full|billing) name)"
+    rf"( ({_KEY}|nbr|name))?$"
 )
 STAFF_WORDS = re.compile(r"\b(owner|rep|agent|staff|employee|seller|manager|ship\w*|parent)\b")
 ACTIVITY_WORDS = re.compile(r"\b(last|latest|recent|updated|modified)\b")

@@ -33,11 +33,16 @@ def plain_days(found: list[ColumnSample]) -> list[ColumnSample]:
 
 
 def order_key(
-    keys: list[ColumnSample], day: ColumnSample | None, is_itemised: bool
+    keys: list[ColumnSample], day: ColumnSample | None, buyer: ColumnSample | None
 ) -> ColumnSample | None:
-    """An order's id is on all of its lines. `is_itemised`: they name a product and a buyer."""
-    plain = [it for it in ranked(keys, names.PLAIN_KEY) if is_itemised and day and _groups(it, day)]
-    proposed = decide([*ranked(keys, names.ORDER), *plain])
+    """An order's id is on all of its lines. `buyer` is given where lines name their products."""
+    proposed = ranked(keys, names.ORDER)
+    if buyer and day and all(it.filled < len(it.cells) for it in proposed):
+        worded = sorted(keys, key=lambda it: it.name)
+        worded = [it for it in worded if names.mentions(it.name, names.KEY_WORDS)]
+        others = decide(it for it in (*ranked(keys, names.PLAIN_KEY), *worded) if it is not buyer)
+        proposed += [it for it in others if _groups(it, day, buyer)]
+    proposed = decide(proposed)
 
     def covers_its_order(sample: ColumnSample) -> bool:
         return not any(_has_gaps(sample, within=it) for it in proposed if it is not sample)
@@ -62,10 +67,13 @@ def order_key(
     return award("order_id", standing, change)
 
 
-def _groups(sample: ColumnSample, day: ColumnSample) -> bool:
-    """Whether a name or an id of no stated kind is the order's: a code that keeps to one day."""
+def _groups(sample: ColumnSample, day: ColumnSample, buyer: ColumnSample) -> bool:
+    """Whether an id of no stated kind is the order's: a code that keeps to a day and a buyer."""
     is_code = sample.mostly(r"[^\s\d]*\d\S*") and sample.filled >= 0.9 * len(sample.cells)
-    return is_code and sample.repeats and len(day.values) > 1 and sample.settles(day)
+    is_shared = sample.repeats and len(day.values) > 1
+    if not (is_code and is_shared) or names.says(sample.name, (*names.CUSTOMER, *names.PRODUCT)):
+        return False
+    return sample.settles(day) and sample.settles(buyer)
 
 
 def _has_gaps(sample: ColumnSample, within: ColumnSample) -> bool:

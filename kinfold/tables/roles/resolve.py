@@ -159,7 +159,8 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
         if free and part not in given and not (part == "amount" and "unit_price" in given):
             chosen[part] = free[0]
     _check_types(table, chosen)
-    if not any(names.mentions(name, names.CURRENCY) for name in exclude):
+    worded = (name for name in exclude if table.column(name).type != "number")
+    if not any(names.mentions(name, names.CURRENCY) for name in worded):
         _drop_mixed_money(table, chosen, given)
     carry = list(dict.fromkeys(table.column(name).name for name in choices.carry))
     read = set(table.profile.having("status", "refunded", "trial_end")).difference(exclude)

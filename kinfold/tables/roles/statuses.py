@@ -34,14 +34,17 @@ def _tells_of_refunds(sample: ColumnSample) -> bool:
     values = [fold(value) for value in sample.values.head(100).to_list()]
     if not any(marks_reversal(values)) and not any(map(is_won, values)):
         return False
-    return rank == 0 or _is_status_by_its_values(sample.name, values)
+    return rank == 0 or _is_status_by_its_values(sample, values)
 
 
-def _is_status_by_its_values(name: str, values: list[str]) -> bool:
+def _is_status_by_its_values(sample: ColumnSample, values: list[str]) -> bool:
     """Under a longer name, words such as Failed may be about an e-mail, a card or a customer."""
+    name = sample.name
     if any(map(says_stayed, values)) or names.mentions(name, names.PARTY_WORDS):
         return False
     if len(values) == 2 and any(says_left(it) and "cancel" in names.all_words(it) for it in values):
         return True
-    is_done = (is_capture(it) or is_won(it) or names.says(it, names.SETTLED) for it in values)
+    if any(map(is_won, values)):
+        return sample.filled >= 0.9 * len(sample.cells)  # disputes are won too, but few
+    is_done = (is_capture(it) or names.says(it, names.SETTLED) for it in values)
     return " " not in names.words(name) and any(is_done)
