@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from sqlalchemy import select
 
 from kinfold.store import assignments
 from kinfold.store.assignments import BATCH_ROWS, Names
@@ -28,15 +27,15 @@ def packed(members: pl.DataFrame) -> bytes:
 
 def batches(scope: Scope, campaign: Campaign, names: Names, group: Group) -> Iterator[pl.DataFrame]:
     """The members' assignments with `is_control`, in order. At least one batch, if empty."""
-    job = scope.first(Job, Job.id == campaign.job_id)
-    stored = scope.session.scalar(select(Campaign.members).where(Campaign.pk == campaign.pk))
-    members = np.frombuffer(stored or b"", _PACKED)[: None if job else 0]
+    job = scope.first(Job, Job.id == campaign.job_id) or Job(pk=0)  # a deleted job has no rows
+    own = scope.select(Campaign, Campaign.pk == campaign.pk).with_only_columns(Campaign.members)
+    members = np.frombuffer(scope.session.scalar(own) or b"", _PACKED)
     if group != "all":
         members = members[members["is_control"] == (group == "control")]
     for start in range(0, len(members) or 1, BATCH_ROWS):
         some = pl.DataFrame(members[start : start + BATCH_ROWS]).cast({"position": pl.Int64})
         asked = some["position"].to_numpy(), tuple(dict.fromkeys(("position", *names)))
-        rows = assignments.at(scope, job or Job(pk=0), *asked)
+        rows = assignments.at(scope, job, *asked)
         yield some.join(rows, "position", maintain_order="left")
 
 
