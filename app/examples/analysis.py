@@ -32,6 +32,7 @@ _DATASET = {
         {"name": "churn", "type": "boolean", "role": "churn", "missing": 0},
     ],
     "warnings": [],
+    "totals": {"customers": 5000},
     "contact_columns": [],
     "created_at": NOW,
 }
@@ -72,6 +73,7 @@ _JOB = QUEUED_JOB | {
     "previous_job_id": _EARLIER_JOB_ID,
     "customers": 5000,
     "metrics": {
+        "totals": {"customers": 5000},
         "n_segments": 2,
         "sizes": [1800, 3200],
         "silhouette": 0.28,

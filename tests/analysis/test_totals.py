@@ -1,5 +1,6 @@
 """What a job says that it counted."""
 
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -8,9 +9,10 @@ import pytest
 from kinfold.analysis.options import Options
 from kinfold.analysis.run import analyse
 from kinfold.analysis.scoring import score_records
+from kinfold.analysis.series.series import Series
 from kinfold.analysis.totals import with_totals
 from kinfold.tables.inputs import Inputs
-from kinfold.tables.schema import Totals
+from kinfold.tables.schema import RULES, Totals
 from tests.analysis.jobs import codes, reopened
 from tests.tables.shop import CUSTOMERS, ORDERS, PRICES, SALES, export
 
@@ -53,6 +55,15 @@ def test_totals_follow_the_jobs_choices_and_say_what_was_left_out(jobs):
     assert then.customers == earlier.assignments.height and then.last_day <= cut
     assert then.amount == worth(lambda it: it.buyer and it.number % 10 and it.day <= cut)
     assert then.amount + then.left_out["after_as_of"] == pytest.approx(totals.amount)
+
+
+def test_a_series_does_not_inherit_what_the_first_version_misread(jobs):
+    log = frame(customer="f'C{buyer}'", date="day", net="worth", gross="2 * worth")
+    model = jobs.run(log.drop("net"), n_segments=2).model
+    for rules, times in ((RULES, 2), (1, 1)):
+        earlier = replace(model, profile=model.profile.model_copy(update={"rules": rules}))
+        result = analyse(Inputs.of(jobs.table(log)), Options(), Series(earlier))
+        assert result.metrics.totals.amount == pytest.approx(times * SALES)
 
 
 def test_invoices_add_up_net_of_refunds(jobs):

@@ -34,11 +34,11 @@ class OrderContinuation(Continuation):
             began = scorer.first_day or scorer.as_of - 4 * scorer.horizon
             refuse_a_part(shoppers.history.days, shoppers.last_day, scorer.as_of - began)
         if not scorer.segmenter.reads_products:
-            if scorer.prices is not None and shoppers.purchases.lines.amount is None:
+            if "spend" in scorer.measures and shoppers.purchases.lines.amount is None:
                 raise InvalidInput(
                     "series_mismatch",
-                    "This series took its prices from a product file. Send that too, or start a "
-                    "series of another name.",
+                    "This series was built on a log with amounts. Send them, or the product file "
+                    "with the prices, or start a series of another name.",
                 )
             shoppers = replace(shoppers, measures=scorer.measures)
         if scorer.catalogue:

@@ -23,6 +23,7 @@ from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.notices import Notice
 from kinfold.tables.prepare.identity import row_ids
 from kinfold.tables.roles.resolve import feature_columns, trait_columns
+from kinfold.tables.schema import Role
 from kinfold.tables.table import Table, match_name
 from kinfold.tables.values.cells import fold, tally
 from kinfold.tables.values.ids import id_keys
@@ -61,8 +62,15 @@ class _Observed:
 
 
 def series_options(model: Model) -> Options:
-    """What the next run inherits."""
-    return model.handed_down or model.options
+    """What the next run inherits. Not what version 0.1 took for a log's money by names alone."""
+    options, profile = model.handed_down or model.options, model.profile
+    if profile.rules > 1 or profile.kind != "transactions":
+        return options
+    parts: tuple[Role, ...] = ("order_id", "amount", "quantity", "unit_price")
+    if any(getattr(options.columns, it) not in (None, *profile.having(it)) for it in parts):
+        return options
+    columns = options.columns.model_copy(update=dict.fromkeys(parts))
+    return options.model_copy(update={"columns": columns})
 
 
 def encoded_parts(model: Model) -> tuple[Encoder, TableSegmenter]:
