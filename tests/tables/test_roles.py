@@ -66,7 +66,8 @@ def test_decoys_leave_the_totals_or_are_named(read, money, decoys, shuffler):
     [
         ({"sum": "worth + 5", "sum_with_discount": "worth"}, "sum_with_discount", ["sum"]),
         ({"Total": "worth * 1.2", "Total excl. VAT": "worth"}, "Total excl. VAT", ["Total"]),
-        ({"Gross": "worth", "Fee": "-1", "Net": "worth - 1"}, "Gross", []),
+        ({"Gross": "worth", "Fee": "-1", "Net": "worth - 1"}, "Gross", ["Net"]),
+        ({"Subtotal": "worth", "Booking fee": "1", "Total": "worth + 1"}, "Subtotal", ["Total"]),
         ({"N. Revenue (formatted)": "f'${worth}'", "N. Revenue": "worth"}, "N. Revenue", []),
         ({"Amount": "worth + 9", "Amount captured": "worth"}, "Amount captured", ["Amount"]),
     ],

@@ -60,8 +60,7 @@ def money(
             not_paid = np.where(undone & ~paid_back, amount, 0.0)
             amount = np.where(paid_back, 0.0 - np.abs(amount), np.where(undone, 0.0, amount))
         for name in set(log.having("refunded")).difference(columns.exclude):
-            is_proven = log.table.column(name).holds == "order_total"
-            refunded = once_per_order(name, np.abs(log.numbers(name)), orders, is_proven)
+            refunded = once_per_order(name, np.abs(log.numbers(name)), orders, is_proven=False)
             refunded[~is_purchase] = np.nan
     return Worth(is_purchase, amount, refunded, not_paid)
 

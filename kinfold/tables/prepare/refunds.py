@@ -20,7 +20,7 @@ _UNDONE = re.compile(
     r"|view|click|(add to |remove from )?cart)"
 )
 _PAID_BACK = re.compile(
-    r"(\w+ )?refund|return|credit (note|memo)|chargeback|cancell?ation|gutschrift"
+    r"(payment )?refund|return|credit (note|memo)|chargeback|cancell?ation|gutschrift"
 )
 
 
@@ -34,8 +34,7 @@ def _is_undone(value: str, among: Collection[str]) -> bool:
 def _pays_back(value: str, among: Collection[str]) -> bool:
     if value == "credit":
         return "invoice" in among  # and else it is a way to pay
-    words = names.words(value)
-    return bool(_PAID_BACK.fullmatch(words)) and not words.startswith(("no ", "partial"))
+    return bool(_PAID_BACK.fullmatch(names.words(value)))
 
 
 def marks_reversal(values: Collection[str]) -> Iterator[bool]:

@@ -38,9 +38,8 @@ def log_customer(
         # A marketplace makes up an address for each order.
         lambda it: not (order and it.mostly(EMAIL)) or len(it.values) < len(order.values),
     )
-    standing = [standing[0], *(it for it in standing[1:] if it in named)]
-    visit = order or day
-    first = standing[0]
+    first, visit = standing[0], order or day
+    standing = [first, *([it for it in standing[1:] if it in named] if first in named else named)]
     for address in (it for it in standing[1:] if it.mostly(EMAIL)):
         if visit and is_of_sales and _is_new_each_time(first, address, visit):
             detail = (

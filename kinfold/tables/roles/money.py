@@ -114,14 +114,7 @@ def money_parts(
     if ours is None:
         return filled_parts({"quantity": quantity})
     rivals = [it for it in (*standing, *named[:1]) if not currencies.mixer(it)]
-    changes = {
-        it: more_or_less(sale.by_order(it).sum(), ours.sum(), "money", _ROUNDING) for it in rivals
-    }
-    if amount and price and quantity and sale.priced is not None and not currencies.mixer(price):
-        change = more_or_less(sale.priced.sum(), ours.sum(), "money", _ROUNDING)
-        changes = {price: change and f"{change} as columns.unit_price"} | changes
-    if winner := amount or price:
-        name_rivals("amount" if amount else "unit_price", winner, changes)
+    _name_rivals(sale, amount, ours, rivals, is_priced=bool(is_price_usable and quantity))
     if amount and sale.is_order_total(amount) and not names.says(amount.name, names.ORDER_TOTAL):
         amount.column.holds = "order_total"
     refunded = _refunded(figures, amount, currencies)
@@ -130,6 +123,23 @@ def money_parts(
     return filled_parts(
         {"amount": amount, "quantity": quantity, "unit_price": price, "refunded": refunded}
     )
+
+
+def _name_rivals(
+    sale: Sale,
+    amount: ColumnSample | None,
+    ours: Numbers,
+    rivals: list[ColumnSample],
+    is_priced: bool,
+) -> None:
+    def change(theirs: Numbers) -> str | None:
+        return more_or_less(theirs.sum(), ours.sum(), "money", _ROUNDING)
+
+    changes = {it: change(sale.by_order(it)) for it in rivals}
+    if is_priced and sale.price and sale.priced is not None and (priced := change(sale.priced)):
+        changes = {sale.price: f"{priced} as columns.unit_price", **changes}
+    if winner := amount or sale.price:
+        name_rivals("amount" if amount else "unit_price", winner, changes)
 
 
 def _any_single(amounts: list[ColumnSample], currencies: Currencies) -> bool:
@@ -200,18 +210,14 @@ def _versions_of_the_sale(
         sales = [it for it in peers if not names.mentions(it.name, names.RUNNING_TOTAL_WORDS)]
         return all(sale.total(sample) >= _A_PART * sale.total(it) for it in sales)
 
-    def preference(sample: ColumnSample) -> tuple[bool, bool, int, float]:
+    def preference(sample: ColumnSample) -> tuple[bool, bool, bool, int, float]:
         words, rank = names.all_words(sample.name), names.rank(sample.name, names.AMOUNT)
         is_net, is_gross = names.NET_WORDS.search(words), names.GROSS_WORDS.search(words)
         place = len(names.AMOUNT) if rank is None else rank
-        return not is_net, bool(is_gross), place, sale.total(sample)
+        is_payout = bool(is_net) and _is_paid_out(sample, proposed, sale.figures)
+        return is_payout, not is_net, bool(is_gross), place, sale.total(sample)
 
-    standing = decide(
-        proposed,
-        lambda it: sale.coverage(it) >= max(0.25, 0.8 * usual),
-        is_whole,
-        lambda it: not _is_paid_out(it, proposed, sale.figures),
-    )
+    standing = decide(proposed, lambda it: sale.coverage(it) >= max(0.25, 0.8 * usual), is_whole)
     return sorted(standing, key=preference)
 
 
