@@ -278,6 +278,7 @@ class Route(BaseModel):
 
 class Flow(Route):
     customers: int
+    active: int | None = Field(default=None, description="Those of them who are active now.")
 
 
 class Flows(BaseModel):

@@ -106,4 +106,5 @@ def sample(
     else:
         generate = samples.customer_table if kind == "customers" else samples.purchase_log
         rows = generate(customers, seed)
-    rows.write_csv(sys.stdout.buffer)
+    # Written by Python, whose error for a closed pipe Typer knows, as after `| head`.
+    sys.stdout.buffer.write(rows.write_csv().encode())

@@ -9,6 +9,7 @@ from kinfold.analysis import listing
 from kinfold.analysis.options import Options
 from kinfold.cli import screen
 from kinfold.local.run import Finished, NamedFile, finish, prepare
+from kinfold.report.answer import ROW_NUMBERS
 from kinfold.report.render import render
 from kinfold.tables.schema import ReadOptions
 
@@ -59,6 +60,7 @@ def analyse_files(
     for name, content in outputs.items():
         (out / name).write_bytes(content)
     notes = [notice.detail for notice in findings.warnings]
+    notes += [] if result.options.columns.customer_id else [ROW_NUMBERS]
     screen.show_overview(result.overview, result.options.churn, notes, result.metrics.totals)
     _say_how_related(finished)
     screen.say(f"Wrote {', '.join(outputs)} to {out}")

@@ -9,6 +9,10 @@ from kinfold.terms import LEFT_OUT
 
 _ORDER = ("churn", "neutral", "stable", "unknown")
 _WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+ROW_NUMBERS = (
+    "The file has no customer id, so customer_id in the lists is a row number: "
+    "1 is the first row that was read."
+)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,18 +1,20 @@
 """The geometry of the pictures. Templates turn it into SVG."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from math import ceil
+from math import ceil, floor, log10
 from statistics import median
 from typing import TypeVar
 
 from kinfold.analysis.describe.baskets import Branch
 from kinfold.analysis.describe.pictures import HeatMap, Point
 from kinfold.analysis.results import Segment, Verdict
+from kinfold.report.findings import Run
 
 Value = TypeVar("Value")
+Lines = dict[str, list[tuple[int, float]]]  # by segment key
 
 MAP_WIDTH = 400
 _MAP_HEIGHT = 320
@@ -64,11 +66,30 @@ def marks(segments: Iterable[Segment]) -> dict[str, Mark]:
     return found
 
 
-def rate_ticks(segments: Iterable[Segment]) -> list[float]:
-    """Round rates from zero to past the highest interval."""
-    highest = max(segment.churn.high or 0 for segment in segments)
-    step = next(it for it in (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25) if highest <= 4 * it)
+def ticks(highest: float) -> list[float]:
+    """Round numbers from zero to `highest` or just past it."""
+    rough = (highest or 1) / 5
+    unit = 10.0 ** floor(log10(rough))
+    step = next(unit * it for it in (1, 2, 5, 10) if unit * it >= rough)
     return [step * count for count in range(max(ceil(highest / step), 1) + 1)]
+
+
+def retention_lines(segments: Iterable[Segment]) -> Lines:
+    """The share who had not left, by month since joining."""
+    return {
+        it.key: [(0, 1.0), *((point.months, point.retained) for point in it.retention)]
+        for it in segments
+        if it.retention
+    }
+
+
+def active_lines(runs: Sequence[Run], keys: Iterable[str]) -> Lines:
+    """Each segment's active customers, by the run's number."""
+    lines: Lines = {key: [] for key in keys}
+    for number, run in enumerate(runs, 1):
+        for segment in run.overview.segments:
+            lines.get(segment.key, []).append((number, segment.active))
+    return lines
 
 
 def clouds(points: list[Point], marked: dict[str, Mark]) -> tuple[list[SegmentDots], float]:
@@ -111,8 +132,9 @@ def runs(values: Iterable[Value]) -> Iterator[tuple[Value, int, int]]:
 
 
 def notable(branches: list[Branch], keys: list[str]) -> list[Branch]:
-    """The categories that matter to at least one of these segments."""
-    return [it for it in branches if max(it.shares[key] for key in keys) >= _NOTABLE_SHARE]
+    """The largest categories, down to the last that matters to one of these segments."""
+    matter = [max(it.shares[key] for key in keys) >= _NOTABLE_SHARE for it in branches]
+    return branches[: max((at for at, it in enumerate(matter, 1) if it), default=0)]
 
 
 def gain_line(gains: list[float], width: int, height: int) -> str:

@@ -12,6 +12,7 @@ from kinfold.analysis.options import Options
 from kinfold.analysis.results import Flow, Flows, Metrics, Overview, RiskKind, Segment
 from kinfold.notices import Notice
 from kinfold.report.answer import ranked
+from kinfold.tables.roles.hierarchy import label_column
 from kinfold.tables.values.labels import ANY_VALUE
 from kinfold.terms import reword
 from kinfold.views import CampaignView
@@ -52,6 +53,25 @@ _SERIES_NOTES = {
 
 
 @dataclass(frozen=True)
+class Run:
+    """One job of a series, as the trend shows it."""
+
+    made_on: date
+    overview: Overview
+    options: Options
+    metrics: Metrics
+
+    @property
+    def day(self) -> date:
+        return self.options.churn.as_of or self.made_on
+
+    @property
+    def measure(self) -> tuple[RiskKind, int | None]:
+        """Rates can be compared where this is the same."""
+        return self.overview.risk_kind, self.options.churn.horizon_days
+
+
+@dataclass(frozen=True)
 class Findings:
     overview: Overview
     options: Options
@@ -63,6 +83,7 @@ class Findings:
     series: str | None = None
     transitions: Flows | None = None
     campaigns: Sequence[CampaignView] = ()
+    runs: Sequence[Run] = ()  # of the series, oldest first, ending with this one
 
     def in_terms(self, terms: Mapping[str, str]) -> Self:
         """With the options that warnings name in the words of the interface that shows them."""
@@ -87,12 +108,20 @@ class Findings:
         return self.overview.has_verdicts
 
     @property
-    def caveats(self) -> list[Notice]:
-        return [notice for notice in self.warnings if notice.code in _CAVEATS]
+    def why_no_verdicts(self) -> list[Notice]:
+        codes = () if self.has_verdicts else _WHY_NO_VERDICTS
+        return [notice for notice in self.warnings if notice.code in codes]
 
-    @staticmethod
-    def explains_no_verdicts(notice: Notice) -> bool:
-        return notice.code in _WHY_NO_VERDICTS
+    @property
+    def caveats(self) -> list[Notice]:
+        told = self.why_no_verdicts
+        return [it for it in self.warnings if it.code in _CAVEATS and it not in told]
+
+    @property
+    def costliest(self) -> Segment | None:
+        """The churning segment with the most money at stake, or else the most active customers."""
+        churning = [it for it in self.segments.values() if it.verdict == "churn" and it.active]
+        return max(churning, key=lambda it: (it.value_at_risk or 0, it.active), default=None)
 
     @property
     def series_notes(self) -> list[Notice]:
@@ -107,7 +136,9 @@ class Findings:
         """Column names by the reason why the analysis did without them."""
         chosen = self.options.columns
         parts = chosen.model_dump(exclude={"exclude", "include", "carry", "hierarchy"}).values()
-        used = {*parts, *chosen.include, *(chosen.hierarchy or ())}
+        used = {*parts, *chosen.include, *self.pictures.trait_columns}
+        if levels := chosen.hierarchy:
+            used |= {*levels, label_column(self.pictures.profile.columns, levels[-1])}
         leaking = {
             name for it in self.warnings if it.code == "leaking_columns" for name in it.columns
         }
@@ -152,6 +183,22 @@ class Findings:
 
     @property
     def moves(self) -> list[Flow]:
-        """Of those in both runs, the largest first."""
+        """Changes of segment, the largest first."""
+        moves = (it for it in self._changes if it.from_segment != it.to_segment)
+        return sorted(moves, key=lambda it: -it.customers)
+
+    def active_crossing(self, into_churn: bool) -> int | None:
+        """Active customers who came into the churning segments, or out. None for an old job."""
+        flows = [
+            it
+            for it in self._changes
+            if "unknown" not in (it.from_verdict, it.to_verdict)
+            and (it.from_verdict != "churn") == (it.to_verdict == "churn") == into_churn
+        ]
+        counts = [it.active for it in flows if it.active is not None]
+        return sum(counts) if len(counts) == len(flows) else None
+
+    @property
+    def _changes(self) -> list[Flow]:
         flows = self.transitions.flows if self.transitions else []
-        return sorted((it for it in flows if it.change == "moved"), key=lambda it: -it.customers)
+        return [it for it in flows if it.change == "moved"]

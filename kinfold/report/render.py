@@ -15,6 +15,7 @@ from kinfold.report import answer, charts
 from kinfold.report.findings import Findings
 
 _LINES_NAMED = 3
+_MOST_LINES = 8  # in one chart
 
 
 @cache
@@ -70,6 +71,7 @@ def _templates() -> Environment:
         "counted_in_all": answer.counted_in_all,
         "day": _day,
         "decimals": "{:.2f}".format,
+        "labelled": lambda ticks, how: [(it, templates.filters[how](it)) for it in ticks],
         "percent": percent,
         "rate": _rate,
         "sentence": sentence,
@@ -85,6 +87,8 @@ def render(findings: Findings) -> bytes:
         found=findings,
         segments=list(findings.segments.values()),
         headline=answer.headline(findings.overview, findings.options.churn),
+        row_numbers=answer.ROW_NUMBERS,
+        most_lines=_MOST_LINES,
         marks=charts.marks(findings.segments.values()),
         charts=charts,
         policy=policy(),

@@ -3,12 +3,15 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from scipy.spatial.distance import pdist, squareform
 
 from kinfold.analysis.describe import phrases, wording
 from kinfold.analysis.describe.columns import table_conditions
 from kinfold.analysis.describe.conditions import draw_sample
+from kinfold.analysis.describe.pictures import customer_map
 from kinfold.analysis.describe.portraits import portray
 from kinfold.analysis.features import fit_encoder
+from kinfold.analysis.segments.contract import DistanceSample
 from kinfold.cluster.landmarks import hash_rows
 
 RNG = np.random.default_rng(0)
@@ -210,16 +213,24 @@ def test_pictures_show_the_segments_and_nobodys_id(request, name):
     assert "C000" not in text
     assert list(dict.fromkeys(pictures.heat_map.segments)) == list(pictures.contrasts) == keys
 
-    places = np.array([(point.x, point.y) for point in pictures.map])
-    on_the_map = np.linalg.norm(places[:, None] - places, axis=2)
-    for distances, own in (
-        (on_the_map, np.array([point.segment for point in pictures.map])),
-        (np.array(pictures.heat_map.distances), np.array(pictures.heat_map.segments)),
-    ):
-        together = own[:, None] == own
-        assert distances[together].mean() < 0.7 * distances[~together].mean()
-    gains = pictures.gains["model"]
-    assert gains[2] == pytest.approx(result.metrics.risk.top_decile_lift / 10, abs=1e-3)
+    distances, own = np.array(pictures.heat_map.distances), np.array(pictures.heat_map.segments)
+    together = own[:, None] == own
+    assert distances[together].mean() < 0.7 * distances[~together].mean()
+    tested = result.metrics.backtest.active if result.metrics.backtest else result.metrics.risk
+    assert pictures.gains["model"][2] == pytest.approx(tested.top_decile_lift / 10, abs=1e-3)
+
+
+@pytest.mark.parametrize(("dimensions", "is_drawn"), [(2, True), (12, False)])
+def test_the_map_is_true_to_scale_or_is_not_drawn(dimensions, is_drawn):
+    labels = np.arange(90) % 3
+    places = np.random.default_rng(0).normal(size=(90, dimensions))
+    places[:, :2] += 20 * np.eye(3)[labels, :2]
+    sample = DistanceSample(np.arange(90), squareform(pdist(places)))
+    drawn = [(it.x, it.y) for it in customer_map(sample, labels, ("s1", "s2", "s3"))]
+    assert bool(drawn) == is_drawn
+    if drawn:
+        true = pdist(places)
+        assert pdist(drawn) * true.max() / pdist(drawn).max() == pytest.approx(true, abs=0.1)
 
 
 def test_the_tree_holds_the_average_customers_share_of_lines(log_result, purchases):

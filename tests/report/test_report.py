@@ -7,13 +7,17 @@ import polars as pl
 import pytest
 
 from kinfold import samples
+from kinfold.analysis.describe.baskets import Branch
+from kinfold.analysis.describe.wording import percent
 from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview
 from kinfold.report.answer import headline
+from kinfold.report.charts import notable
 
 pytestmark = pytest.mark.parametrize("service", ["embedded"], indirect=True)
 
 MARKUP = "<script>alert(1)</script>"
+CALM = ("neutral", "stable")
 
 
 class Report(HTMLParser):
@@ -31,11 +35,17 @@ class Report(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
+        if tag in ("td", "th"):
+            self.handle_data(" ")
         if tag in ("header", "section", "footer"):
             self._section = dict(attributes).get("id", tag)
 
     def handle_data(self, text):
         self.texts[self._section] = self.texts.get(self._section, "") + text
+
+
+def download(api, job, name):
+    return pl.read_csv(api.get(f"/v1/jobs/{job['id']}/{name}").content)
 
 
 def test_it_opens_with_the_answer_and_stands_alone(finished):
@@ -46,15 +56,11 @@ def test_it_opens_with_the_answer_and_stands_alone(finished):
     assert headline(report.overview, ChurnOptions()) in report.texts["header"]
     assert f"{leaving.active:,} active customers are at risk" in report.texts["header"]
     assert f"{leaving.value_at_risk:,.0f} at stake" in report.texts["header"]
-    assert list(report.texts)[1:] == [
-        "header",
-        "rates",
-        "segments",
-        "map",
-        "lift",
-        "file",
-        "footer",
-    ]
+    assert " ".join(report.texts) == "head header rates segments lift file footer"
+    top = download(api, job, "call-list.csv")["value_at_risk"]
+    calls = int(re.search(r"What to do Call the first (\d+) ", report.texts["header"])[1])
+    assert 0.05 < calls / len(top) < 0.15
+    assert f"hold {top[:calls].sum():,.0f} of the {top.sum():,.0f} at" in report.texts["header"]
     for segment in report.overview.segments:
         assert f"{segment.name} " in report.texts["rates"]
         assert f"{segment.size:,} customers" in report.texts["segments"]
@@ -80,11 +86,25 @@ def test_a_series_shows_moves_edited_names_and_what_a_deleted_file_left_out(api,
     content = later.write_csv().replace("C00000005,", ",").encode()
     job = api.run(content, series="monthly", columns={"exclude": ["age"]})
     api.expect(204, "DELETE", f"/v1/datasets/{job['dataset_id']}")
+    trend = Report(api, job).texts["trend"]
+    for run in (first, job):
+        active = download(api, run, "call-list.csv")
+        rate, money = run["metrics"]["churn_rate"], active["value_at_risk"].sum()
+        assert f"{active.height:,} {rate:.0%} {money:,.0f}" in trend
+    assert "trend" not in Report(api, first).texts
     api.expect(204, "DELETE", f"/v1/jobs/{first['id']}")
 
     report = Report(api, job)
     flows = api.read(f"/v1/jobs/{job['id']}/transitions")
-    assert f"{flows['moved']:,} moved" in report.texts["transitions"]
+    now = download(api, job, "assignments.csv")
+    moved = now.filter(pl.col("segment") != pl.col("previous_segment")).height
+    assert f"{moved:,} changed segment" in report.texts["transitions"]
+    was_calm = [it["from_segment"] for it in flows["flows"] if it["from_verdict"] in CALM]
+    entered = now.filter(pl.col("previous_segment").is_in(was_calm), verdict="churn")
+    active = entered.filter(status="active").height
+    assert 0 < active < entered.height
+    assert f"{active:,} active customers went from a neutral" in report.texts["transitions"]
+    assert "trend" not in report.texts
     assert f"{flows['joined']:,} are new" in report.texts["transitions"]
     assert f"s1 {MARKUP}" in report.texts["rates"]
     for left_out in (f"{MARKUP} constant", "Gives the outcome awaycopy", "requestage", "line 6"):
@@ -113,13 +133,16 @@ def test_without_verdicts_it_says_why_and_still_describes(api, table, churn, why
 def test_signals_are_not_passed_off_as_churn_rates(api, table):
     report = Report(api, api.run(table.drop("churn"), churn={"signals": {"tenure_months": "low"}}))
     assert "the most signs of leaving" in report.texts["header"]
+    assert not re.search("at stake|expected|%", report.texts["header"])
     assert "not a churn rate" in report.texts["rates"]
     assert "churn" not in report.texts["segments"] and "lift" not in report.texts
 
 
-def test_no_value_column_and_the_literal_algorithm(api, table):
-    job = api.run(table.drop("monthly_fee"), n_segments=30, params={"consolidate": False})
+def test_no_value_or_id_column_and_the_literal_algorithm(api, table):
+    frame = table.drop("monthly_fee", "customer_id")
+    job = api.run(frame, n_segments=30, params={"consolidate": False})
     report = Report(api, job)
+    assert "is a row number" in report.texts["header"]
     assert "at stake" not in " ".join(report.texts.values()).lower()
     assert "as published" in report.texts["footer"]
     assert [tag for tag, _ in report.tags].count("article") == job["metrics"]["n_segments"]
@@ -128,16 +151,39 @@ def test_no_value_column_and_the_literal_algorithm(api, table):
 @pytest.mark.parametrize(
     ("dropped", "sections"),
     [
-        ((), {"tree", "heat-map", "lift"}),
+        ((), {"tree", "heat-map", "lift", "retention"}),
         (("order_date",), {"tree", "heat-map"}),
-        (("department", "category", "product_id"), {"heat-map", "lift"}),
+        (
+            ("department", "category", "product_id", "Description"),
+            {"heat-map", "lift", "retention"},
+        ),
     ],
 )
 def test_a_log_adds_its_categories_and_distances(api, dropped, sections):
-    report = Report(api, api.run(samples.purchase_log(400).drop(dropped)))
-    assert report.texts.keys() & {"tree", "heat-map", "lift"} == sections
+    log = samples.purchase_log(400).with_columns(
+        Description="Item " + pl.col("product_id"), country=pl.col("customer_id").str.tail(1) + "ia"
+    )
+    job = api.run(log.drop(dropped))
+    report = Report(api, job)
+    assert report.texts.keys() & {"tree", "heat-map", "lift", "retention"} == sections
+    if not dropped:
+        assert "Not needed" not in report.texts["file"]
+        assert "the segment that fitted them then" in report.texts["rates"]
+        listed = download(api, job, "call-list.csv")
+        for segment in report.overview.segments:
+            own, year = listed.filter(segment=segment.key), segment.retention[:12][-1]
+            assert f" {own.height} {own['churn_risk'].sum():.0f} " in report.texts["rates"]
+            assert f"{percent(year.retained)} after {year.months}" in report.texts["retention"]
     assert "tree" not in sections or "Garden" in report.texts["tree"]
     assert ("Offer next" in report.texts["segments"]) == ("tree" in sections)
+
+
+def test_no_category_is_skipped_for_a_smaller_one(service):
+    shares = {"large": 0.3, "even": 0.015, "niche": 0.05, "tiny": 0.001}
+    tree = [
+        Branch(name=n, overall=0.01, shares={"s1": it}, children=[]) for n, it in shares.items()
+    ]
+    assert [it.name for it in notable(tree, ["s1"])] == ["large", "even", "niche"]
 
 
 def test_a_scoring_job_has_no_report(api, table):

@@ -9,7 +9,7 @@ import polars as pl
 from kinfold.analysis.describe.conditions import Mask
 from kinfold.analysis.describe.naming import Name
 from kinfold.analysis.describe.offers import choose_offers
-from kinfold.analysis.describe.pictures import Pictures, customer_map, heat_map
+from kinfold.analysis.describe.pictures import Pictures, customer_map, first_calls, heat_map
 from kinfold.analysis.describe.portraits import Portrait, portray
 from kinfold.analysis.describe.retention import retention_curves
 from kinfold.analysis.describe.tastes import Tastes
@@ -85,11 +85,16 @@ def describe(
         ),
         Pictures(
             profile=profile,
-            map=customer_map(segmentation.sample, labels, keys),
+            true_map=customer_map(segmentation.sample, labels, keys),
             heat_map=heat_map(segmentation.sample, labels, keys, order),
             contrasts={keys[label]: portraits[label].contrasts for label in order},
             tree=found.baskets.tree(keys) if found.baskets else [],
             gains=forecast.gains,
+            gains_of_active=True,
+            first_calls=first_calls(
+                assignments.select("churn_risk", "value_at_risk").filter(is_active)
+            ),
+            trait_columns=sorted({it.column for it in found.conditions}),
         ),
         {key: portrait.name for key, portrait in zip(keys, portraits, strict=True)},
     )

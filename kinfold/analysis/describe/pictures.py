@@ -1,6 +1,7 @@
 """The numbers behind the report's pictures. They hold no customer's id."""
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel, Field
 
 from kinfold.analysis.describe.baskets import Branch
@@ -10,6 +11,7 @@ from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.tables.schema import Profile
 
 _HEAT_MAP_SIDE = 90
+_LEAST_SHOWN = 0.5
 
 
 class Point(BaseModel):
@@ -27,11 +29,20 @@ class HeatMap(BaseModel):
     distances: list[list[int]] = Field(description="Percentiles, from 0 (near) to 99 (far).")
 
 
+class FirstCalls(BaseModel):
+    """The top of the call list: about a tenth of it."""
+
+    customers: int
+    value_at_risk: float | None
+    expected_leavers: float | None = Field(description="Given only where there is no money.")
+
+
 class Pictures(BaseModel):
     """What a report draws."""
 
     profile: Profile = Field(description="The import report, which outlasts its dataset here.")
-    map: list[Point]
+    # The first release stored a distorted `map`, which is not drawn.
+    true_map: list[Point] = Field(default=[], description="Empty where a plane would mislead.")
     heat_map: HeatMap
     contrasts: dict[str, list[Contrast]] = Field(description="Each segment's traits, by key.")
     tree: list[Branch] = Field(description="Empty unless the data is a log with products.")
@@ -39,19 +50,38 @@ class Pictures(BaseModel):
         description="For `model` and `simple_rule`, the share of leavers among the riskiest 0%, "
         "5% … 100% of held-out customers. Empty when no outcome is known."
     )
+    gains_of_active: bool = Field(default=False, description="The first release's held the lapsed.")
+    first_calls: FirstCalls | None = None
+    trait_columns: list[str] = Field(default=[], description="Those that traits were sought in.")
+
+
+def first_calls(active: pl.DataFrame) -> FirstCalls | None:
+    """From the active customers' assignments."""
+    if not active["churn_risk"].count():
+        return None
+    tenth = max(active.height // 10, 1)
+    count = round(tenth, 1 - len(str(tenth)))
+    if active["value_at_risk"].count():
+        money = round(float(active["value_at_risk"].top_k(count).sum()), 2)
+        return FirstCalls(customers=count, value_at_risk=money, expected_leavers=None)
+    leavers = round(float(active["churn_risk"].top_k(count).sum()), 1)
+    return FirstCalls(customers=count, value_at_risk=None, expected_leavers=leavers)
 
 
 def customer_map(sample: DistanceSample, labels: Labels, keys: tuple[str, ...]) -> list[Point]:
-    """Classical scaling of the distances, with each segment drawn a little together.
+    """Classical scaling of the distances, or nothing if it hides most of any segment's spread.
 
-    Two dimensions cannot hold all that separates the segments, so the map is a sketch.
+    A loose segment would then be drawn as a speck.
     """
     own = labels[sample.rows]
     squares = np.square(sample.distances, dtype=np.float64)
-    squares[own[:, None] == own] *= 0.6
     squares -= squares.mean(axis=0)
     squares -= squares.mean(axis=1, keepdims=True)
     places = _leading_axes(-squares / 2)
+    for members in (own == label for label in np.unique(own)):
+        spread = np.square(sample.distances[np.ix_(members, members)]).mean() / 2
+        if places[members].var(axis=0).sum() < _LEAST_SHOWN * spread:
+            return []
     places -= places.min(axis=0)
     places = (places / max(places.max(), 1e-12)).round(3)
     return [Point(x=x, y=y, segment=keys[label]) for (x, y), label in zip(places, own, strict=True)]

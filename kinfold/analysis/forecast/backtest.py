@@ -190,8 +190,9 @@ def _judge(
         return_rate=1 - cases.left[lapsed].mean() if lapsed.any() else None,
     )
     gains = {
-        name: Ranked(scores, cases.left).gains()
+        name: Ranked(scores[~lapsed], cases.left[~lapsed]).gains()
         for name, scores in (("model", risks), ("simple_rule", by_rule))
+        if report.active
     }
     forecast = Forecast(RiskKind.WITHIN_HORIZON, quality=overall, backtest=report, gains=gains)
     if overall.auc_low > LEAST_AUC:

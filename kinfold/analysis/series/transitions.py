@@ -22,7 +22,9 @@ def follow_customers(
         {segment.key: segment.verdict for segment in it.segments}
         for it in (previous.overview, overview)
     )
-    counts = both.group_by("previous_segment", "segment").len()
+    counts = both.group_by("previous_segment", "segment").agg(
+        pl.len(), (pl.col("status") == "active").sum()
+    )
     flows = [
         Flow(
             from_segment=source,
@@ -30,8 +32,9 @@ def follow_customers(
             to_segment=target,
             to_verdict=now.get(target),
             customers=customers,
+            active=active,
         )
-        for source, target, customers in counts.sort(pl.all(), nulls_last=True).rows()
+        for source, target, customers, active in counts.sort(pl.all(), nulls_last=True).rows()
     ]
     totals = {
         change: sum(flow.customers for flow in flows if flow.change == change)
