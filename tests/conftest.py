@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,10 @@ from sqlalchemy import make_url
 
 from kinfold import samples
 from tests.installation import SETUPS, installation
+
+# For the processes that start from here: on busy cores, these libraries' idle threads only spin.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from kinfold.analysis.segments.contract import SegmentQuality
+from kinfold.analysis.segments.metrics import SegmentQuality
 from kinfold.tables.schema import MAY_GROW, Totals
 
 Verdict = Literal["churn", "stable", "neutral", "unknown"]

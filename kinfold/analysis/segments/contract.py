@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
 
 from kinfold.analysis.features import Encoder, Values
+from kinfold.analysis.segments.metrics import SegmentQuality
 from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.notices import Notice
 from kinfold.tables.prepare.prepared import Purchases
@@ -48,10 +48,6 @@ Fitted = TypeVar("Fitted", bound=Segmenter)
 WarmStart = Callable[..., Any]
 # The risks of some customers, if there are any to steer by. Calling it waits for the forecast.
 Steering = Callable[[Indices], Floats | None]
-Step = Literal[
-    "sc-s", "density_peaks", "features", "product_sets", "spend_shares", "risk", "value",
-    "centres", "rules", "moves", "series",
-]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -61,32 +57,6 @@ class Inherited:
     reads_products: bool
     carry_over: WarmStart | None  # None if they are to be fitted anew
     notices: list[Notice] = field(default_factory=list)
-
-
-class Candidate(BaseModel):
-    """The scores of one number of segments that `"auto"` considered."""
-
-    n_segments: int
-    scores: dict[str, float]
-    chosen: bool
-
-
-class SegmentQuality(BaseModel):
-    """How well the segments hold together, whatever they say of churn."""
-
-    sizes: list[int]
-    silhouette: float | None
-    dispersion_explained: float | None
-    log_w: float | None
-    stability: float | None
-    candidates: list[Candidate]
-    decided_by: list[Step] = Field(
-        default=[],
-        description="What customers were compared by, then the steps that drew the borders.",
-    )
-    started_from: Step | None = Field(
-        default=None, description="The published step, where it only gave later steps their start."
-    )
 
 
 @dataclass(frozen=True)

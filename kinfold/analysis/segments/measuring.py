@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kinfold.analysis.segments.contract import Candidate, DistanceSample, SegmentQuality
+from kinfold.analysis.segments.contract import DistanceSample
+from kinfold.analysis.segments.metrics import Candidate, SegmentQuality
 from kinfold.cluster import quality
 from kinfold.cluster.landmarks import Floats, Indices, Labels
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinfold.analysis.segments.choice import candidate_counts
-from kinfold.analysis.segments.contract import Candidate, Segmentation, Subjects, WarmStart
+from kinfold.analysis.segments.contract import Segmentation, Subjects, WarmStart
 from kinfold.analysis.segments.log.purchases import (
     bought,
     novelties,
@@ -17,6 +17,7 @@ from kinfold.analysis.segments.log.purchases import (
 )
 from kinfold.analysis.segments.log.quality import measure
 from kinfold.analysis.segments.log.trials import choose_count, run_trials, stability
+from kinfold.analysis.segments.metrics import Candidate
 from kinfold.analysis.segments.params import MAX_LANDMARKS, LogParams
 from kinfold.cluster.kernel import serial_blas
 from kinfold.cluster.landmarks import Hashes, Indices, Labels

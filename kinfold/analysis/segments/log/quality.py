@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from kinfold.analysis.segments.contract import Candidate, DistanceSample, SegmentQuality
+from kinfold.analysis.segments.contract import DistanceSample
+from kinfold.analysis.segments.metrics import Candidate, SegmentQuality
 from kinfold.cluster.landmarks import Floats, Indices, Labels, scramble
 from kinfold.cluster.purtree.index import TreeIndex
 from kinfold.cluster.purtree.trees import PurchaseTrees

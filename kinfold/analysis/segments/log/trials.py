@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinfold.analysis.segments.choice import agreement
-from kinfold.analysis.segments.contract import Candidate
+from kinfold.analysis.segments.metrics import Candidate
 from kinfold.analysis.segments.params import LogParams
 from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.cluster.partition import Partition

@@ -9,14 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from kinfold.analysis.segments.choice import USUAL_SEGMENTS, candidate_counts, share_bounds
-from kinfold.analysis.segments.contract import (
-    Candidate,
-    Segmentation,
-    Steering,
-    Step,
-    Subjects,
-    WarmStart,
-)
+from kinfold.analysis.segments.contract import Segmentation, Steering, Subjects, WarmStart
 from kinfold.analysis.segments.log.habits import Habits, fit_habits
 from kinfold.analysis.segments.log.purchases import (
     bought,
@@ -28,6 +21,7 @@ from kinfold.analysis.segments.log.purchases import (
 from kinfold.analysis.segments.log.structure import find_structure
 from kinfold.analysis.segments.measuring import MEASURED, measure
 from kinfold.analysis.segments.merging import SmallGroups, WeightedPoints, best_centres, stability
+from kinfold.analysis.segments.metrics import Candidate, Step
 from kinfold.analysis.segments.params import MAX_LANDMARKS, LogParams
 from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels
 from kinfold.cluster.purtree.index import weigh_levels

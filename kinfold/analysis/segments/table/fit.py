@@ -8,15 +8,10 @@ import numpy as np
 
 from kinfold.analysis.features import Encoder, Feature, Values
 from kinfold.analysis.segments.choice import MOST_SEGMENTS, candidate_counts
-from kinfold.analysis.segments.contract import (
-    Candidate,
-    Segmentation,
-    Steering,
-    Step,
-    WarmStart,
-)
+from kinfold.analysis.segments.contract import Segmentation, Steering, WarmStart
 from kinfold.analysis.segments.measuring import MEASURED, measure
 from kinfold.analysis.segments.merging import WeightedPoints, best_centres, stability
+from kinfold.analysis.segments.metrics import Candidate, Step
 from kinfold.analysis.segments.params import TableParams, TableScaling
 from kinfold.analysis.segments.table.groups import (
     Choice,

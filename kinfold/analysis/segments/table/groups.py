@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinfold.analysis.segments.choice import USUAL_SEGMENTS, agreement, share_bounds
-from kinfold.analysis.segments.contract import Candidate
 from kinfold.analysis.segments.merging import SmallGroups, WeightedPoints
+from kinfold.analysis.segments.metrics import Candidate
 from kinfold.analysis.segments.params import TableParams
 from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.cluster.scs.centres import centre_costs, out_of_bounds, variance_explained
