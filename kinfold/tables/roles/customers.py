@@ -31,7 +31,7 @@ def log_customer(
     fullest = max(it.filled for it in (*named, *stand_ins))
     standing = decide(
         [*named, *stand_ins],
-        lambda it: len(it.values) > min(_FEW, most / 2),
+        lambda it: len(it.values) > min(_FEW, most / 2) or names.says(it.name, names.CUSTOMER[:2]),
         lambda it: order is None or order.settles(it),
         # Guests lack an id, and yet it is the customers'. An address must be there for most.
         lambda it: it.filled >= (0.8 if names.says(it.name, names.CONTACT) else 0.5) * fullest,

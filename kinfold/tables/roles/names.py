@@ -208,6 +208,7 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", "".join(letters).casefold()))
 
 
+@lru_cache(maxsize=4096)
 def all_words(name: str) -> str:
     """In English, and with those in brackets: `Total (Base)` gives `total base`."""
     return in_english(words(re.sub(r"[][()]", " ", name)))
