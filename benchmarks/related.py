@@ -69,10 +69,16 @@ def quality(case: Case, events: pl.DataFrame) -> list[object]:
 
 
 def cost(customers: int, folder: Path) -> list[object]:
-    """Of `kinfold segment` on two CSV files, with about twenty events for each customer."""
+    """Of `kinfold segment` on two CSV files, with twenty timed events a customer, of 24 types."""
     made = business(customers, seed=1, rate=0.082)
     made.subscribers().write_csv(subscribers := folder / "subscribers.csv")
-    made.events.write_csv(events := folder / "events.csv")
+    row = pl.int_range(pl.len())
+    made.events.sort("event_date").select(
+        event_id=pl.format("ev_{}", row),
+        user_id="user_id",
+        timestamp=pl.col("event_date").cast(pl.Datetime("ms")) + pl.duration(seconds=row % 86_400),
+        event=pl.format("{}_{}", "event_type", row % 6),
+    ).write_csv(events := folder / "events.csv")
     rows, made = made.events.height, None
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     run = measure_command(

@@ -44,7 +44,7 @@ def recognise(inputs: Inputs, asked: Options) -> Inputs:
 
 def check_ahead(inputs: Inputs, options: Options) -> Options:
     """The checks of resolved options that read the rows, and that an analysis meets anyway."""
-    _check_enough_customers(inputs.main, options)
+    _check_enough_customers(inputs, options)
     if options.churn.as_of and inputs.main.profile.kind == "transactions":
         check_as_of(options.churn, kept_lines(StoredLog(inputs.main), options.columns).days)
     return options
@@ -159,7 +159,8 @@ def _churn(table: Table, columns: ColumnChoices, churn: ChurnOptions) -> ChurnOp
     return churn.model_copy(update={"signals": signals})
 
 
-def _check_enough_customers(table: Table, options: Options) -> None:
+def _check_enough_customers(inputs: Inputs, options: Options) -> None:
+    table = inputs.main
     needed = 2 if options.n_segments == "auto" else options.n_segments
     if table.profile.kind == "subscriptions":
         count = (
@@ -173,6 +174,8 @@ def _check_enough_customers(table: Table, options: Options) -> None:
         if table.column(options.columns.customer_id or "").distinct >= 10 * needed:
             return
         count, kind = count_customers(table, options.columns), "customers"
+    elif inputs.related:
+        count, kind = table.profile.rows, "customers"
     else:
         features = feature_columns(table, options.columns)
         if max(column.distinct for column in features) >= needed:

@@ -70,4 +70,5 @@ def test_a_months_row_is_known_only_when_the_month_is_over(jobs, sudden):
     month = pl.col("event_date").dt.truncate("1mo").alias("month")
     usage = sudden.events.group_by("user_id", month).agg(clicks=pl.len())
     in_july = pl.col("clicks").filter(pl.col("month") == date(2025, 7, 1)).sum()
-    check(measured(jobs, sudden, usage), usage, "user_id", {"30-day event clicks": in_july})
+    found = measured(jobs, sudden, usage, name="clicks")
+    check(found, usage, "user_id", {"30-day clicks total": in_july})

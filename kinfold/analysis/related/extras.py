@@ -37,7 +37,7 @@ class Extras:
         if not (encoder and encoder.features):
             return cls(related, Encoder(()), np.empty((related.customers, 0), np.float32))
         values, notices = encoder.encode(pl.DataFrame(related.attributes()))
-        return cls(related.without((), notices), encoder, values)
+        return cls(related.with_notices(notices), encoder, values)
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:

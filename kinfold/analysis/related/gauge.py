@@ -83,11 +83,9 @@ class Gauge:
     @cached_property
     def measures(self) -> tuple[Measure, ...]:
         """In the order of `Activity.measure`."""
-        one = re.sub(r"(?<!s)s$", "", self.name)
-        kinds = list(map(self._subject, self.types))
-        flows, levels = (
-            [it if one in (it := plain_words(name)) else f"{one} {it}" for name in columns]
-            for columns in (self.flows, self.levels)
+        subjects = iter(self._subjects[1:])
+        kinds, flows, levels = (
+            [next(subjects) for _ in it] for it in (self.types, self.flows, self.levels)
         )
         summarised = {*flows[:_SUMMARISED], *kinds[: max(_SUMMARISED - len(flows), 0)]}
         found = []
@@ -105,7 +103,7 @@ class Gauge:
     @property
     def pointless(self) -> list[str]:
         """The measures of the ignored types, and those that need a longer `look_back`."""
-        subjects = set(map(self._subject, self.ignored))
+        subjects = {self._subjects[1 + self.types.index(it)] for it in self.ignored}
         longer = (f"{LONG}-day ",) if self.look_back < LONG else ()
         return [
             it.name
@@ -115,8 +113,20 @@ class Gauge:
             or (it.is_trend and self.look_back < 2 * SHORT)
         ]
 
-    def _subject(self, kind: str) -> str:
-        return " ".join(filter(None, [shortened(plain_words(kind)), self.type_noun, self.name]))
+    @cached_property
+    def _subjects(self) -> list[str]:
+        """What all the rows are called, then each type, and then each column. No two are alike."""
+        one, found = re.sub(r"(?<!s)s$", "", self.name), [self.name]
+        kinds = ((shortened(plain_words(it)), self.type_noun, self.name) for it in self.types)
+        columns = map(plain_words, (*self.flows, *self.levels))
+        for subject in (
+            *(" ".join(filter(None, words)) for words in kinds),
+            *(it if one in it else f"{one} {it}" for it in columns),
+        ):
+            while subject in found:
+                subject += " total"
+            found.append(subject)
+        return found
 
     def _of_flow(self, subject: str, is_summarised: bool) -> list[Measure]:
         title, is_all = sentence(subject), subject == self.name
@@ -191,9 +201,7 @@ def _types(kinds: Levels, counted: NDArray[np.bool_], known: tuple[str, ...]) ->
     common = sorted(
         (it for it in totals if totals[it] >= _LEAST_ROWS), key=lambda it: (-totals[it], it)
     )
-    # Types that read alike, such as `log_in` and `log in`, would give two measures one name.
-    named = {shortened(plain_words(it)): it for it in reversed([*known, *common])}
-    types = tuple(it for it in dict.fromkeys([*known, *common]) if it in named.values())
+    types = tuple(dict.fromkeys([*known, *common]))
     return types[:_MOST_TYPES] if len(totals) > 1 or known else ()
 
 

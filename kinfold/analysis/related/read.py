@@ -61,8 +61,9 @@ def read_related(
             "segments may have changed for that reason alone. Send it with every run."
         )
         notices.append(Notice(code="related_missing", detail=detail))
+    tables.sort(key=lambda it: it.source.link.name or "")  # so that their order decides nothing
     related = Related(tables, notices).matched_to(main, columns.customer_id, ids)
-    return related.without((), [notice for it in related.tables for notice in _doubts(it)])
+    return related.with_notices([notice for it in related.tables for notice in _doubts(it)])
 
 
 def _own_columns(inputs: Inputs, options: Options) -> list[RelatedTable]:

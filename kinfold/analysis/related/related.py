@@ -77,7 +77,8 @@ class Related:
         return measures_of(self.sources)
 
     def attributes(self, customers: Indices | Codes | slice = slice(None)) -> list[pl.Series]:
-        return [it.gather(one.owners[customers]) for one in self.tables for it in one.attributes]
+        found = (it.gather(one.owners[customers]) for one in self.tables for it in one.attributes)
+        return sorted(found, key=lambda it: it.name)
 
     def measure(self, days: Days | int, customers: Indices | None = None) -> Values:
         """The `measures`, from the rows up to and on one day, or each customer's own."""
@@ -110,9 +111,15 @@ class Related:
             tables.append(replace(table, owners=rows_among(known_as, table.ids)))
         return replace(self, customers=len(ids), tables=tables)
 
-    def without(self, names: Collection[str], notices: Sequence[Notice] = ()) -> "Related":
-        tables = [it.without(names) for it in self.tables] if names else self.tables
-        return replace(self, tables=tables, notices=[*self.notices, *notices])
+    def without(self, names: Collection[str]) -> "Related":
+        return replace(self, tables=[it.without(names) for it in self.tables]) if names else self
+
+    def summarised(self) -> "Related":
+        """For where no risk says which of the many measures matter."""
+        return self.without([name for name, it in self.measures.items() if not it.is_summary])
+
+    def with_notices(self, notices: list[Notice]) -> "Related":
+        return replace(self, notices=self.notices + notices)
 
     def with_last_seen(self, columns: Columns) -> Columns:
         """A customer's latest row of events or orders is a sign of life too."""
@@ -137,10 +144,10 @@ class Related:
 
     def echoed_in(self, options: Options) -> Options:
         """With the attributes that were used, and the customers of this job who were matched."""
+        by_name = {it.source.link.name: it for it in self.tables}
         links = [
             it.source.link.model_copy(update={"matched_customers": int(it.has_rows.sum())})
-            for it in self.tables
-            if it.source.link.name
+            for it in (by_name[link.name] for link in options.related)
         ]
         return options.model_copy(update={"related": links})
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from kinfold.analysis.forecast.contract import LEAST_PER_CLASS
 from kinfold.analysis.related.gauge import LONG, SHORT
-from kinfold.analysis.related.leaks import dropping, without_tables_of_stayers
+from kinfold.analysis.related.leaks import dropping, without_telling_tables
 from kinfold.analysis.related.related import Related, RelatedTable
 from kinfold.cluster.landmarks import Floats
 from kinfold.cluster.purtree.trees import name_keys
@@ -34,7 +34,7 @@ def without_hindsight(
     `left` is 1, 0 or NaN. A table that would cost a greater share of the leavers than `may_lose`
     is not used.
     """
-    related = without_tables_of_stayers(related, np.where(left == 1, np.nan, np.inf))
+    related = without_telling_tables(related, np.where(left == 1, np.nan, np.inf))
     unseen, leavers = np.zeros(len(left), bool), np.count_nonzero(left == 1)
     if not (leavers and (left == 0).any()):
         return related, unseen
@@ -56,7 +56,7 @@ def without_hindsight(
             )
             continue
         tables = [*related.tables[:place], anchored, *related.tables[place + 1 :]]
-        related, unseen = replace(related, tables=tables).without((), _notices(anchored)), lost
+        related, unseen = replace(related, tables=tables).with_notices(_notices(anchored)), lost
     return related, unseen
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from kinfold.analysis.features import Encoder
-from kinfold.analysis.related.leaks import without_tables_of_stayers
+from kinfold.analysis.related.leaks import without_telling_tables
 from kinfold.analysis.related.related import Related
 from kinfold.analysis.series.comparison import EarlierRun
 from kinfold.analysis.timelines.exports.customers import CurrentCustomers
@@ -72,7 +72,7 @@ def with_earlier_exports(
     if earlier and related.measures:
         stayed = np.isin(earlier[0].hashes, today.hashes)
         then = related.matched_to(table, key, earlier[0].ids)
-        screened = without_tables_of_stayers(then, np.where(stayed, np.inf, np.nan))
+        screened = without_telling_tables(then, np.where(stayed, np.inf, np.nan))
         customers, related = customers.with_notices(screened.notices[len(then.notices) :]), screened
     exports = _dated(today, earlier, encoder, partial(related.matched_to, table, key))
     if len(exports) < 2:

@@ -17,7 +17,10 @@ def prepare_customers(table: Table, columns: ColumnChoices, positive: Positive |
     return identified(
         table,
         columns,
-        pl.DataFrame({c.name: load(table, c.name) for c in feature_columns(table, columns)}),
+        pl.DataFrame(
+            {c.name: load(table, c.name) for c in feature_columns(table, columns)} or None,
+            height=table.profile.rows,
+        ),
         churned(table.cells(columns.churn), positive) if columns.churn and positive else None,
         load(table, columns.value) if columns.value else None,
     )

@@ -57,7 +57,8 @@ class CustomerReader:
         """Each row's features, whether the customer has left, and their value."""
         source.require(self.needed)
         columns, left = self.columns, None
-        features = side_by_side({name: load(source, name) for name in self.needed})
+        loaded = {name: load(source, name) for name in self.needed}
+        features = side_by_side(loaded) if loaded else pl.DataFrame(height=len(source.lines()))
         if columns.churn and self.positive and source.has(columns.churn):
             left = churned(source.cells(columns.churn), self.positive)
         value = load(source, columns.value) if columns.value and source.has(columns.value) else None

@@ -17,7 +17,7 @@ from kinfold.analysis.forecast.leaks import column_rules
 from kinfold.analysis.forecast.written_later import LATER_WORDS, Lives, aspects, written_later
 from kinfold.analysis.options import Options
 from kinfold.analysis.related.extras import Extras
-from kinfold.analysis.related.leaks import without_tables_of_stayers
+from kinfold.analysis.related.leaks import without_telling_tables
 from kinfold.analysis.related.read import Timing, read_related
 from kinfold.analysis.timelines.contract import Vocabulary
 from kinfold.analysis.timelines.orders.history import COLUMN, OrderHistory, is_active
@@ -56,12 +56,12 @@ def extras_of(
     if not (as_of and horizon):  # with no dates there is no risk, and the tables give only traits
         related = read_related(inputs, options, ids, Timing(), known.sources)
         related = related.with_idle([it.name for it in related.attributes()])
-        related = related.without([n for n, it in related.measures.items() if not it.is_summary])
+        related = related.summarised()
         return Extras.fitted(related, known.encoder), related.echoed_in(options)
     day = day_number(as_of)
     related = read_related(inputs, options, ids, Timing(day, last_day - horizon), known.sources)
     left_on = np.where(is_active(today), np.inf, day - today[:, COLUMN["recency"]])
-    extras = Extras.fitted(without_tables_of_stayers(related, left_on), known.encoder)
+    extras = Extras.fitted(without_telling_tables(related, left_on), known.encoder)
     if features := extras.encoder.features:
         rows = tested_customers(name_keys(id_keys(ids)))[:_SCREENED]
         then = history.activity(day - horizon, horizon, rows)
@@ -72,7 +72,7 @@ def extras_of(
         # A series' segments go on by the attributes that once shaped them.
         shaping = {n for it in known.sources for n in it.link.attributes or () if n not in it.idle}
         idle = {it.name for it in features} - shaping - _telling(features, values, now)
-        related = extras.related.with_idle(idle).without(later, _later_notices(later))
+        related = extras.related.with_idle(idle).without(later).with_notices(_later_notices(later))
         extras, options = Extras.fitted(related, known.encoder), options.excluding(later)
     return extras, extras.related.echoed_in(options)
 

@@ -24,6 +24,7 @@ from kinfold.analysis.segments.contract import Segmenter, Subjects
 from kinfold.analysis.timelines.contract import CustomerBase, TraitCandidates, Vocabulary
 from kinfold.analysis.timelines.snapshot.scorer import SnapshotScorer, snapshot_columns
 from kinfold.cluster.landmarks import Floats, Indices, Labels, hash_rows
+from kinfold.errors import InvalidInput
 from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.customers import prepare_customers
@@ -145,6 +146,9 @@ def read_snapshot(inputs: Inputs, options: Options, known: Vocabulary) -> Custom
         left = rows.churned.cast(pl.Float64).to_numpy()
     related, learnt = _related_to(inputs, options, rows.ids, left, known)
     rows = replace(rows, features=rows.features.hstack(related.attributes() + related.latest()))
+    if not rows.features.width:
+        causes = " ".join(it.detail for it in related.notices)
+        raise InvalidInput("no_features", f"No column is left to segment on. {causes}")
     # Hashes of the rows choose landmarks and folds, and must not depend on the columns' order.
     by_name = pl.DataFrame(sorted(rows.features, key=lambda it: comparable(it.name)))
     encoder = fit_encoder(by_name, known.encoder)
@@ -174,7 +178,7 @@ def _related_to(
     """The related tables, and the outcomes that may be learnt with them."""
     as_of = day_number(options.churn.as_of) if options.churn.as_of else None
     related = read_related(inputs, options, ids, Timing(as_of), known.sources)
-    if options.columns.churn is None:  # no risk says which of the many measures matter
-        return related.without([n for n, it in related.measures.items() if not it.is_summary]), left
+    if options.columns.churn is None:
+        return related.summarised(), left
     related, unseen = without_hindsight(related, left, ids, may_lose=1)
     return related, np.where(unseen, np.nan, left)

@@ -8,7 +8,7 @@ import polars as pl
 from kinfold.analysis.features import Encoder, Feature, fit_encoder
 from kinfold.analysis.forecast.signals import unused_signals
 from kinfold.analysis.options import Options
-from kinfold.analysis.related.leaks import without_tables_of_stayers
+from kinfold.analysis.related.leaks import without_telling_tables
 from kinfold.analysis.related.read import Timing, read_related
 from kinfold.analysis.related.related import Related
 from kinfold.analysis.related.undated import without_hindsight
@@ -121,7 +121,7 @@ def _related_to(
     if not is_dated:  # every leaver counts towards the rate, so none can be set aside
         return without_hindsight(related, outlook.has_left.astype(np.float64), ids, may_lose=0.1)[0]
     ended = np.where(outlook.state.has_paid, outlook.state.paid_until, np.nan)
-    return without_tables_of_stayers(related, np.where(outlook.has_left, ended, np.inf))
+    return without_telling_tables(related, np.where(outlook.has_left, ended, np.inf))
 
 
 def _layout(
