@@ -145,6 +145,7 @@ def test_a_logs_own_columns_about_the_customer_count(jobs, sudden):
     log = sudden.orders.join(sudden.accounts(), left_on="customer_id", right_on="id")
     log = log.with_columns(
         delivery=pl.Series(np.random.default_rng(0).choice(["van", "post"], log.height)),
+        subtotal=pl.col("customer_id").str.slice(-1).cast(int) + 0.5,
         phone=pl.format("+44 20 7946 {}", pl.col("customer_id").str.slice(1)),
     )
     result = jobs.run(log)

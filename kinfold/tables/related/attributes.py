@@ -71,7 +71,11 @@ def attribute_candidates(
         if column.role != "ignored":
             return column.role in ("feature", "value")
         is_plain = column.type in ("category", "boolean", "number") and not column.needs
-        return is_log and is_plain and column.distinct > 1
+        # Someone who always buys the same has the same total on every line.
+        is_money = column.type == "number" and (
+            names.says(column.name, names.AMOUNT) or names.mentions(column.name, names.MONEY_WORDS)
+        )
+        return is_log and is_plain and column.distinct > 1 and not is_money
 
     found = [
         it
