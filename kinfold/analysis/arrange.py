@@ -7,8 +7,6 @@ from kinfold.tables.related.keys import own_other_ids
 from kinfold.tables.related.link import Link
 from kinfold.tables.table import Table, match_name
 
-_OF_ANY_TABLE = {"exclude", "include", "carry", "hierarchy"}
-
 
 def arrange(inputs: Inputs, asked: Options, previous: Options | None = None) -> list[int]:
     """The order for `Inputs.in_order`. `previous` are the options of a series' last run.
@@ -19,7 +17,7 @@ def arrange(inputs: Inputs, asked: Options, previous: Options | None = None) -> 
     tables = [inputs.main, *inputs.related]
     order = list(range(len(tables)))
     described = {at + 1 for at, link in enumerate(asked.related) if link != Link()}
-    named = asked.columns.model_dump(exclude_none=True, exclude=_OF_ANY_TABLE)
+    named = asked.columns.parts
     needed = [*named.values(), *asked.churn.signals]
     able = [
         at

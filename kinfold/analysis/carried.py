@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from kinfold.analysis.options import Options
+from kinfold.tables.inputs import Inputs
 from kinfold.tables.prepare.customers import row_numbers
 from kinfold.tables.prepare.identity import people, row_ids
 from kinfold.tables.prepare.log_source import StoredLog
@@ -43,6 +45,23 @@ def _is_contact(column: Column) -> bool:
     if column.role not in ("ignored", "guest_id") or names.mentions(column.name, _NO_WAY_TO_REACH):
         return False
     return column.reason == PERSONAL or names.mentions(column.name, _CONTACT_WORDS)
+
+
+def carrying_contacts(asked: Options, planned: Options, inputs: Inputs) -> Options:
+    """With the contact columns carried, but for those that the options give another use.
+
+    The names and addresses in a table of tickets may be the staff's.
+    """
+    taken = set(planned.churn.signals)
+    for choice in planned.columns.model_dump(exclude_none=True, exclude={"without"}).values():
+        taken.update([choice] if isinstance(choice, str) else choice)
+    carry = [name for name in contact_columns(inputs.main.profile) if name not in taken]
+    for table, link in zip(inputs.related, planned.related, strict=False):
+        if link.kind == "attributes":
+            had = [*inputs.main.column_names, *carry, *taken]
+            carry += [it for it in contact_columns(table.profile) if not match_name(it, had)]
+    columns = asked.columns.model_copy(update={"carry": carry[:MAX_CARRIED]})
+    return asked.model_copy(update={"columns": columns})
 
 
 def present_in(table: Table, carry: list[str], related: Sequence[Table] = ()) -> list[str]:

@@ -42,6 +42,9 @@ def segment(
     value: Annotated[str | None, _flag("Each customer's recurring revenue.")] = None,
     exclude: Annotated[list[str] | None, _flag("Leave out; repeatable.")] = None,
     include: Annotated[list[str] | None, _flag("Use after all; repeatable.")] = None,
+    without: Annotated[
+        list[str] | None, _flag("Infer no column for this part, such as value; repeatable.", "PART")
+    ] = None,
     carry: Annotated[
         list[str] | None, _flag("Copy into the call list; repeatable. [default: contact columns]")
     ] = None,

@@ -11,7 +11,7 @@ import polars as pl
 
 from kinfold.analysis import listing
 from kinfold.analysis.arrange import arrange
-from kinfold.analysis.carried import contact_columns, with_carried
+from kinfold.analysis.carried import carrying_contacts, with_carried
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import plan, recognise
 from kinfold.analysis.totals import with_totals
@@ -19,8 +19,8 @@ from kinfold.errors import InvalidInput
 from kinfold.report.findings import Findings
 from kinfold.tables.importing.read import read_table
 from kinfold.tables.inputs import Inputs
-from kinfold.tables.schema import MAX_CARRIED, Profile, ReadOptions
-from kinfold.tables.table import Table, match_name
+from kinfold.tables.schema import Profile, ReadOptions
+from kinfold.tables.table import Table
 
 if TYPE_CHECKING:
     from kinfold.analysis.output import Result
@@ -102,7 +102,7 @@ def prepare(
     inputs = inputs.with_main(with_totals(inputs.main))
     planned = plan(inputs, asked)
     if "carry" not in asked.columns.model_fields_set:
-        asked = _carrying_contacts(asked, planned, recognise(inputs, asked))
+        asked = carrying_contacts(asked, planned, recognise(inputs, asked))
     return inputs, asked
 
 
@@ -111,20 +111,3 @@ def finish(inputs: Inputs, result: "Result") -> Finished:
     carried = with_carried(result.assignments, inputs.main, result.options.columns, related)
     names = [table.name for table in (inputs.main, *inputs.related)]
     return Finished(result, carried, inputs.main.profile, names)
-
-
-def _carrying_contacts(asked: Options, planned: Options, inputs: Inputs) -> Options:
-    """With the contact columns carried, but for those that the options give another use.
-
-    The names and addresses in a table of tickets may be the staff's.
-    """
-    taken = set(planned.churn.signals)
-    for choice in planned.columns.model_dump(exclude_none=True).values():
-        taken.update([choice] if isinstance(choice, str) else choice)
-    carry = [name for name in contact_columns(inputs.main.profile) if name not in taken]
-    for table, link in zip(inputs.related, planned.related, strict=True):
-        if link.kind == "attributes":
-            had = [*inputs.main.column_names, *carry, *taken]
-            carry += [it for it in contact_columns(table.profile) if not match_name(it, had)]
-    columns = asked.columns.model_copy(update={"carry": carry[:MAX_CARRIED]})
-    return asked.model_copy(update={"columns": columns})

@@ -135,7 +135,7 @@ class Findings:
     def unused_columns(self) -> dict[str, list[str]]:
         """Column names by the reason why the analysis did without them."""
         chosen = self.options.columns
-        parts = chosen.model_dump(exclude={"exclude", "include", "carry", "hierarchy"}).values()
+        parts = chosen.parts.values()
         used = {*parts, *chosen.include, *self.pictures.trait_columns}
         if levels := chosen.hierarchy:
             used |= {*levels, label_column(self.pictures.profile.columns, levels[-1])}

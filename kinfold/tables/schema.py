@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, WrapValidator
 
@@ -49,6 +49,21 @@ Role = Literal[
     "interval",
     "trial_end",
     "ignored",
+]
+# The roles that one column plays, and that an option gives to it.
+Part = Literal[
+    "customer_id",
+    "churn",
+    "value",
+    "date",
+    "order_id",
+    "amount",
+    "quantity",
+    "unit_price",
+    "start",
+    "end",
+    "period_end",
+    "interval",
 ]
 
 
@@ -181,3 +196,11 @@ class ColumnChoices(Strict):
     interval: str | None = Field(
         default=None, description="How long a billing period is, such as `month` or `year`."
     )
+    without: list[Part] = Field(
+        default=[], description="Parts for which no column is inferred, such as `value`."
+    )
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """The name of the column that plays each part."""
+        return {part: name for part in get_args(Part) if (name := getattr(self, part))}

@@ -216,6 +216,16 @@ def test_choices_outlast_a_file_that_lacks_their_columns(jobs, customers):
     assert jobs.run(frame, previous=cleared).options.columns.exclude == []
 
 
+def test_exclusions_come_back_only_with_a_warning(jobs, customers):
+    frame, chosen = customers.head(300), {"exclude": ["age", "region"], "without": ["value"]}
+    first = jobs.run(frame, columns=chosen)
+    second = jobs.run(frame.drop("age"), previous=first, columns={"exclude": ["plan"]})
+    assert [it.columns for it in second.warnings if it.code == "exclusions_dropped"] == [["region"]]
+    third = jobs.run(frame, previous=second)
+    assert (third.options.columns.exclude, third.options.columns.value) == (["plan", "age"], None)
+    assert "exclusions_dropped" not in codes(third)
+
+
 def test_keys_start_where_the_caller_says(jobs, customers):
     result = analyse(
         Inputs.of(jobs.table(customers.head(200))), Options(n_segments=3), Series(first_key=9)

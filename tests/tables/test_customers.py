@@ -180,6 +180,9 @@ def test_a_status_with_three_values_has_one_that_means_left(read):
         ("Status", ["Cancelled", "Expired", "Active"]),
         ("Status", ["1", "0"]),
         ("still_subscribed", ["Yes", "No"]),
+        ("Member", ["1", "0"]),
+        ("has_subscription", ["1", "0"]),
+        ("IsCustomer", ["1", "0"]),
     ],
 )
 def test_an_unclear_churned_value_is_asked_for(read, name, values):

@@ -24,7 +24,7 @@ from kinfold.analysis.series.comparison import Comparison, SeriesState
 from kinfold.analysis.series.drift import drift_notices, find_drift
 from kinfold.analysis.series.hindsight import look_back_on_risks
 from kinfold.analysis.series.keys import Keys, change_notices, continue_keys, first_keys
-from kinfold.analysis.series.options import hand_down, resolve_next
+from kinfold.analysis.series.options import dropped_exclusions, hand_down, resolve_next
 from kinfold.analysis.series.renamings import (
     respelling,
     returning,
@@ -162,10 +162,11 @@ class Continuation(FirstRun, ABC):
         drift = find_drift(self.previous.histograms, customers.watched)
         hindsight, failures = look_back_on_risks(self._series, customers, assignments)
         inherited = series_options(self.previous)
+        dropped = dropped_exclusions(customers.options, inherited, self._inputs)
         compared = Comparison(
             assignments,
             metrics={"changes": keys.changes, "drift": drift, "hindsight": hindsight},
-            notices=failures + change_notices(keys.changes) + drift_notices(drift),
+            notices=dropped + failures + change_notices(keys.changes) + drift_notices(drift),
             handed_down=hand_down(customers.options, self._asked, inherited, self._inputs),
             campaigns=decide_campaigns(
                 self._series, customers, assignments, self._inputs.main, self._asked.churn.as_of

@@ -1,5 +1,6 @@
 """A later run of a series keeps the earlier choices, unless the caller makes others."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import check_ahead, recognise, resolve
 from kinfold.errors import InvalidInput
+from kinfold.notices import Notice
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.related.link import Link
 from kinfold.tables.related.pairing import pair_up
@@ -47,16 +49,43 @@ def starts_afresh(inputs: Inputs, previous: Options) -> bool:
 def resolve_next(inputs: Inputs, asked: Options, previous: Options) -> Options:
     """`resolve`, for a run that follows one with the options `previous`."""
     if starts_afresh(inputs, previous):
-        options = resolve(inputs, _inherit(asked, _still_valid(previous, inputs.main), inputs))
+        options = resolve(inputs, with_inherited(inputs, asked, previous))
         _check_has_ids(options)
         return options
     if previous.data_kind != inputs.main.profile.kind:
         raise _cannot_continue(_ROWS[previous.data_kind])
     if asked.algorithm not in (None, previous.algorithm):  # before its params are found wrong
         raise _cannot_continue(f"the algorithm {previous.algorithm}")
-    options = resolve(inputs, _inherit(asked, previous, inputs))
+    options = resolve(inputs, with_inherited(inputs, asked, previous))
     _check_continues(options, previous)
     return options
+
+
+def with_inherited(inputs: Inputs, asked: Options, previous: Options) -> Options:
+    """`asked`, with the earlier choices that it leaves open. Nothing is inferred yet."""
+    is_afresh = starts_afresh(inputs, previous)
+    return _inherit(asked, _still_valid(previous, inputs.main) if is_afresh else previous, inputs)
+
+
+def dropped_exclusions(used: Options, previous: Options, inputs: Inputs) -> list[Notice]:
+    """A given `columns.exclude` replaces the series' own, and may bring columns back by a slip."""
+    columns = used.columns.model_dump(exclude_none=True, exclude={"without"})
+    named = [*_names_in(columns.values()), *used.churn.signals]
+    own = list(dict.fromkeys(inputs.column_names))
+    back = [
+        it for it in previous.columns.exclude if match_name(it, own) and not match_name(it, named)
+    ]
+    if not back:
+        return []
+    detail = (
+        f"The series has left out {', '.join(map(repr, back))} until now, and this run does not. "
+        "If that is a slip, name them again under columns.exclude."
+    )
+    return [Notice(code="exclusions_dropped", detail=detail, columns=back)]
+
+
+def _names_in(choices: Iterable[str | list[str]]) -> list[str]:
+    return [name for one in choices for name in ([one] if isinstance(one, str) else one)]
 
 
 def _still_valid(previous: Options, table: Table) -> Options:
@@ -74,8 +103,8 @@ def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
     """Fill the unset fields, but not `churn.as_of`, nor with columns that this dataset lacks."""
     table, listed = inputs.main, inputs.column_names
     own = [column.name for column in table.profile.columns]
-    given = options.columns.model_dump(exclude_none=True, exclude={"hierarchy"}).values()
-    spoken_for = [name for one in given for name in ([one] if isinstance(one, str) else one)]
+    given = options.columns.model_dump(exclude_none=True, exclude={"hierarchy", "without"})
+    spoken_for = _names_in(given.values())
 
     anywhere = list(
         dict.fromkeys(own + [name for it in inputs.related for name in it.column_names])
@@ -93,10 +122,12 @@ def _inherit(options: Options, previous: Options, inputs: Inputs) -> Options:
                 for n in choice
                 if usable(n, anywhere) or (match_name(n, left_out) and match_name(n, anywhere))
             ]
+        elif part == "without":
+            earlier[part] = [it for it in choice if it not in given]
         elif part in ("exclude", "include"):
             earlier[part] = [name for name in choice if usable(name, anywhere)]
         elif all(match_name(n, listed) for n in choice) if part == "hierarchy" else usable(choice):
-            earlier[part] = choice
+            earlier[part] = None if part in options.columns.without else choice
     columns = _filled(options.columns, earlier)
 
     signals = {name: way for name, way in previous.churn.signals.items() if usable(name)}
@@ -148,7 +179,9 @@ def hand_down(used: Options, asked: Options, previous: Options, inputs: Inputs) 
     """For the next run: `used`, and the earlier choices of columns that only this file lacks."""
     own, then, now = list(dict.fromkeys(inputs.column_names)), previous.columns, used.columns
     changes: dict[str, Any] = {}
-    for part in {"exclude", "include", "carry"} - asked.columns.model_fields_set:
+    # No list of exclusions can name a column that the file lacks. An empty one clears them all.
+    replaced = asked.columns.model_fields_set - ({"exclude"} if asked.columns.exclude else set())
+    for part in {"exclude", "include", "carry"} - replaced:
         changes[part] = getattr(now, part) + [
             n for n in getattr(then, part) if not match_name(n, own)
         ]

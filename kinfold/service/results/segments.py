@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from kinfold.analysis.results import Overview, Segment
 from kinfold.errors import Conflict, NotFound
@@ -21,7 +21,7 @@ Label = Annotated[
 
 
 class Rename(Strict):
-    name: Label
+    name: Label | None = Field(description="Null restores the name that the job gave it.")
 
 
 def succeeded(scope: Scope, id: str) -> Job:
@@ -75,5 +75,6 @@ def get(tenant: Tenant, job_id: str) -> Overview:
 def rename(tenant: Tenant, job_id: str, key: str, change: Rename) -> Segment:
     with tenant.writing() as scope:
         job = fitted(scope, job_id)
-        (job.series or job).names = edited_names(job) | {key: change.name}
+        names = edited_names(job) | {key: change.name}
+        (job.series or job).names = {own: name for own, name in names.items() if name}
         return find(overview_of(job), key)

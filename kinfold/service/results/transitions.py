@@ -70,10 +70,17 @@ def select(scope: Scope, job_id: str, wanted: Movement) -> Movers:
     ]
     routes = [(flow.from_segment, flow.to_segment) for flow in flows]
     if wanted.change == "left":
+        previous = scope.first(Job, Job.id == table.previous_job_id)
+        if previous is None:
+            raise Conflict(
+                "previous_job_deleted",
+                "Only the series' previous job listed those who are no longer in the file, and it "
+                "has been deleted.",
+            )
         current = aliased(Assignment)
         stayed = exists().where(current.job_pk == job.pk, current.key == Assignment.key)
         sources = Assignment.segment.in_([source for source, _ in routes])
-        return Movers(table, flows, scope.get(Job, table.previous_job_id), [sources, ~stayed])
+        return Movers(table, flows, previous, [sources, ~stayed])
     taken = (
         Assignment.previous_segment.is_(None)
         & Assignment.segment.in_([target for _, target in routes])

@@ -55,7 +55,7 @@ def still_true(
     notices: list[Notice], table: Table, used: ColumnChoices, totals: Totals
 ) -> list[Notice]:
     """Those that hold for a job with these resolved columns."""
-    chosen = used.model_dump(exclude={"exclude", "include", "carry", "hierarchy"}).values()
+    chosen = used.parts.values()
     has_money = totals.amount is not None or bool(used.value or used.amount or used.unit_price)
     # Earlier versions did add currencies up, and their warning says so.
     is_withheld = any(column.holds == "currencies" for column in table.profile.columns)

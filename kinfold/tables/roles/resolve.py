@@ -28,8 +28,8 @@ _SUBSCRIPTION_PARTS: tuple[Role, ...] = (
     *SUBSCRIPTION_ONLY,
 )
 # No option names their columns, and `exclude` turns them off.
-_UNNAMED_PARTS: tuple[Role, ...] = ("status", "refunded", "trial_end", "guest_id")
-_PARTS = {
+UNNAMED_PARTS: tuple[Role, ...] = ("status", "refunded", "trial_end", "guest_id")
+PARTS = {
     "features": _TABLE_PARTS,
     "transactions": _LOG_PARTS,
     "subscriptions": _SUBSCRIPTION_PARTS,
@@ -59,7 +59,7 @@ def resolve_columns(
     if kind == "subscriptions" and choices.churn and table.column(choices.churn).type == "date":
         ending = {"churn": None, "end": choices.end or choices.churn}  # it says when, too
         choices, positive = choices.model_copy(update=ending), None
-    columns = _complete(table, choices, _PARTS[kind])
+    columns = _complete(table, choices, PARTS[kind])
     if kind == "subscriptions":
         return _resolve_subscriptions(table, columns, positive)
     if kind == "transactions":
@@ -106,12 +106,12 @@ def count_customers(table: Table, columns: ColumnChoices) -> int:
 
 def counts_as_inferred(table: Table, columns: ColumnChoices) -> bool:
     """Whether these resolved columns count the same rows and money as no choices would."""
-    parts = _PARTS[table.profile.kind]
+    parts = PARTS[table.profile.kind]
     inferred = _complete(table, ColumnChoices(), parts)
     return (
         all(getattr(columns, part) == getattr(inferred, part) for part in parts)
         and bool(columns.hierarchy) == bool(table.having("product") or table.having("category"))
-        and set(columns.exclude).isdisjoint(table.profile.having(*_UNNAMED_PARTS))
+        and set(columns.exclude).isdisjoint(table.profile.having(*UNNAMED_PARTS))
     )
 
 
@@ -153,7 +153,7 @@ def _complete(table: Table, choices: ColumnChoices, parts: tuple[Role, ...]) -> 
     chosen: dict[str, str] = dict(given.items())
     # Excluding one of these keeps it out of the features, not out of its part.
     kept_parts = ("customer_id", "value", *(("amount", "interval") if "start" in parts else ()))
-    for part in parts:
+    for part in (it for it in parts if it not in choices.without):
         barred = {*given.values(), *(() if part in kept_parts else exclude)}
         free = [name for name in table.profile.having(part) if name not in barred]
         if free and part not in given and not (part == "amount" and "unit_price" in given):

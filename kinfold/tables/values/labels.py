@@ -21,6 +21,12 @@ _NEGATION = re.compile(r"\b(no|not|non|never|nicht|nao|didn t)\b")
 NEVER = re.compile(r"\b(9999|2999|0001|1900)\b")
 _NEVER_BEGAN = re.compile(r"incomplete|trial")
 _NOT_YET = re.compile(r"\b(risk|pending|likely|may|will|won)\b")
+# Under such a name, 1 says that the customer belongs, or once did.
+_BELONGING = re.compile(
+    r"\b(member(ship)?|subscri(ber|ption)|enroll?(ed|ment)|belong(s|ing)?|registered|insured"
+    r"|patron|donor|participa\w+|mitglied\w*|membr[eo]|miembro|socio|abonn\w+|lid|会員|会员)s?\b"
+    r"|^((is|has|are) )?(an? |our )?(customer|client|user|account|contract)( (flag|yn|ind))?$"
+)
 
 
 def says_left(value: str) -> bool:
@@ -111,7 +117,7 @@ def _answer_that_means_left(name: str) -> bool | None:
         r"activ|retain|retention|renew|stay|current|alive|loyal|subscribed|paying|\b(no|not|still)\b",
         words,
     )
-    return None if unclear else True
+    return None if unclear or _BELONGING.search(words) else True
 
 
 def _not_a_label(name: str) -> InvalidInput:
