@@ -1,118 +1,69 @@
-import { byId, counted, element, sentence } from "./dom.js";
+// Each column's use. It is the service that says what a column will be used as: a pick is shown by
+// itself only until that answer comes.
+import { chooseChurn, pick } from "./draft.js";
 import { USES } from "./terms.js";
+import { html, Select, Table } from "./ui.js";
+import { counted, listed, sentence } from "./words.js";
 
-const SIGNALS = ["low", "high"];
-const OFFERED = {
-  features: ["customer_id", "churn", "value", "start", "end", "feature", ...SIGNALS, "ignored"],
-  subscriptions: ["customer_id", "start", "end", "churn", "date", "period_end", "interval", "value", "amount", "feature", "ignored"],
-  transactions: ["customer_id", "date", "order_id", "amount", "quantity", "unit_price", "category", "product", "ignored"],
-  products: ["category", "ignored"],
-};
-const SHARED = ["feature", ...SIGNALS, "category", "ignored"];
-const LEVELS = ["category", "product"];
-const CARRIABLE = ["feature", "guest_id", "ignored"];
 const TYPES = { number: "Numbers", category: "Categories", boolean: "Yes or no", date: "Dates", text: "Text" };
+const PLAIN = ["feature", "carried", "ignored"];
+const ANY_VALUE = "*";
 
-let rows = [];
-// By kind and name, so that corrections outlast reading the file again.
-const corrections = new Map();
-const ticks = new Map();
-
-export function forgetCorrections() {
-  corrections.clear();
-  ticks.clear();
-}
-
-function correct(row, role) {
-  row.select.value = role;
-  corrections.set(`${row.kind} ${row.name}`, role);
-  offerToCarry(row);
-}
-
-/** A column that plays a part cannot be carried, and one that was made a trait by hand is not. */
-function offerToCarry({ name, kind, role, select, tick, isContact }) {
-  const isMadeTrait = select.value === "feature" && role !== "feature";
-  tick.disabled = kind === "products" || isMadeTrait || !CARRIABLE.includes(select.value);
-  tick.checked = !tick.disabled && (ticks.get(name) ?? isContact);
-}
-
-function rowFor(column, { kind, contact_columns }) {
-  // No option gives these parts to another column, but leaving the column out turns them off.
-  const fixed = kind === "products" ? [column.role] : [column.role, "ignored"];
-  const offered = OFFERED[kind].includes(column.role) ? OFFERED[kind] : fixed;
-  const options = offered.map((role) => element("option", { value: role }, USES[role]));
-  const select = element("select", { ariaLabel: `Use of ${column.name}`, disabled: offered.length === 1 }, ...options);
-  select.value = corrections.get(`${kind} ${column.name}`) ?? column.role;
-  const tick = element("input", { type: "checkbox", ariaLabel: `Copy ${column.name} to the call list` });
-  const row = { ...column, kind, select, tick, isContact: contact_columns.includes(column.name) };
-  offerToCarry(row);
-  tick.addEventListener("change", () => ticks.set(row.name, tick.checked));
-  select.addEventListener("change", () => correct(row, select.value));
-  return row;
-}
-
-function draw({ name, kind, type, missing, reason, needs, select, tick }) {
-  const notes = [
-    kind === "products" && "in the product file",
+function remarks({ type, missing, reason, needs, use }, isInherited) {
+  return listed([
+    TYPES[type],
     missing && counted(missing, "empty cell"),
-    reason,
+    use === "ignored" && (isInherited ? "left out in this series" : reason),
     needs && `its ${needs === "decimal" ? "decimal mark" : "date format"} is unclear`,
-  ].filter(Boolean);
-  const holds = element("td", {}, TYPES[type], element("span", { className: "hint" }, sentence(notes.join("; "))));
-  return element("tr", {}, element("th", { scope: "row" }, name), holds, element("td", {}, select), element("td", {}, tick));
+  ], " · ");
 }
 
-export function showColumns(datasets) {
-  rows = datasets.flatMap((dataset) => dataset.columns.map((column) => rowFor(column, dataset)));
-  byId("columns").replaceChildren(...rows.map(draw));
+export function Columns({ file, table, picks, isPending, inherited }) {
+  const rows = table.columns.map((column, at) => {
+    const use = (isPending && Object.hasOwn(picks, column.name) && picks[column.name]) || column.use;
+    return { ...file.dataset.columns[at], ...column, use };
+  });
+  function useOf(row) {
+    const options = [...new Set([...row.offered, row.use])].map((it) => [it, USES[it] ?? sentence(it)]);
+    const looks = PLAIN.includes(row.use) ? row.use : "part";
+    return html`<${Select} aria-label=${`Use of ${row.name}`} class=${looks} options=${options} value=${row.use} disabled=${options.length < 2} onPick=${(it) => pick(file, row, it)} />`;
+  }
+  function carrying(row) {
+    const mayCarry = row.offered.includes("carried") && [...PLAIN, "guest_id"].includes(row.use);
+    const otherwise = ["feature", "guest_id"].includes(row.role) ? row.role : "ignored";
+    const toggle = ({ target }) => pick(file, row, target.checked ? "carried" : otherwise);
+    return mayCarry && html`<input type="checkbox" aria-label=${`Copy ${row.name} to the call list`} checked=${row.use === "carried"} onChange=${toggle} />`;
+  }
+  const columns = [
+    { title: "Column", looks: "first", cell: (row) => html`<b>${row.name}</b><span class="hint">${remarks(row, inherited.includes(row.name))}</span>` },
+    { title: "Holds", looks: "wide", cell: (row) => html`<span class="examples">${row.examples.map((it) => html`<span>${it}</span>`)}</span>` },
+    { title: "Used as", looks: "use", cell: useOf },
+    { title: "In call list", looks: "tick", cell: carrying },
+  ];
+  return html`<${Table} label=${`Columns of ${file.name}`} columns=${columns} rows=${rows} rowKey=${(row) => row.name} />`;
 }
 
-/**
- * A part that one column plays goes to the column that was given it by hand. This waits for the
- * end, since arrow keys pass through every option of a list on their way to the one wanted.
- */
-function settle(own) {
-  for (const part of OFFERED[own[0].kind].filter((role) => !SHARED.includes(role))) {
-    const holders = own.filter((row) => row.select.value === part);
-    const chosen = holders.filter((row) => row.role !== part);
-    if (chosen.length > 1) {
-      throw new Error(`Only one column can be “${USES[part]}”: ${chosen.map((row) => row.name).join(" or ")}.`);
-    }
-    for (const row of chosen.length ? holders.filter((it) => it.role === part) : []) {
-      correct(row, part === "value" ? "feature" : "ignored");
-    }
-    // The service would infer it again. Leaving a column out stops that, but for these two.
-    const dropped = !holders.length && own.find((row) => row.role === part);
-    if (dropped && (dropped.select.value === "feature" || ["customer_id", "value"].includes(part))) {
-      throw new Error(`${dropped.name} stays “${USES[part]}” unless another column takes its place.`);
-    }
-  }
-}
-
-/** The job's `churn.signals`, if any column was made one. */
-export function chosenSignals() {
-  const signals = rows.filter((row) => SIGNALS.includes(row.select.value));
-  return signals.length ? Object.fromEntries(signals.map((row) => [row.name, row.select.value])) : undefined;
-}
-
-/** The job's `columns`. Only corrections and ticks are sent, so a series keeps its earlier choices. */
-export function chosenColumns() {
-  const own = rows.filter((row) => row.kind !== "products");
-  settle(own);
-  const isChanged = (row) => row.select.value !== row.role;
-  const columns = {};
-  for (const { name, select } of own.filter(isChanged)) {
-    if (select.value === "ignored") (columns.exclude ??= []).push(name);
-    else if (select.value === "feature") (columns.include ??= []).push(name);
-    else if (![...LEVELS, ...SIGNALS].includes(select.value)) columns[select.value] = name;
-  }
-  if (own.some((row) => row.isContact || ticks.has(row.name))) {
-    columns.carry = own.filter((row) => row.tick.checked).map((row) => row.name);
-  }
-  if (rows.some((row) => isChanged(row) && (LEVELS.includes(row.role) || LEVELS.includes(row.select.value)))) {
-    const levels = rows.filter((row) => row.select.value === "category").sort((a, b) => a.distinct - b.distinct);
-    const path = [...levels, ...own.filter((row) => row.select.value === "product")];
-    if (path.length) columns.hierarchy = [...new Set(path.map((row) => row.name))];
-  }
-  return columns;
+/** `chosen` is the draft's `churn.positive`, which the statuses may not reflect yet. */
+export function Leaving({ preview: { statuses, options }, chosen, isPending, hasBlanks }) {
+  const isAny = (chosen ?? options.churn.positive) === ANY_VALUE;
+  const isOwn = Array.isArray(chosen) && (isPending || !chosen.length);
+  const ticked = isAny ? [] : isOwn ? chosen : statuses.filter((it) => it.has_left).map((it) => it.value);
+  const toggle = (value) => chooseChurn({ positive: ticked.includes(value) ? ticked.filter((it) => it !== value) : [...ticked, value] });
+  return html`
+    <fieldset class="card" name="positive">
+      <legend>Values that mean ‘has left’</legend>
+      <p class="hint">Tick every value of <b>${options.columns.churn}</b> that marks a customer who has gone. The others count as still with you.</p>
+      <div class="ticks">
+        ${statuses.map(({ value, rows }) => html`
+          <label key=${value}>
+            <input type="checkbox" checked=${ticked.includes(value)} onChange=${() => toggle(value)} />
+            <span>${value} <span class="hint">${counted(rows, "row")}</span></span>
+          </label>`)}
+        ${(hasBlanks || isAny || !statuses.length) && html`
+          <label key="">
+            <input type="checkbox" checked=${isAny} onChange=${() => chooseChurn({ positive: isAny ? [] : ANY_VALUE })} />
+            <span>Any value <span class="hint">Blank for those who stayed</span></span>
+          </label>`}
+      </div>
+    </fieldset>`;
 }

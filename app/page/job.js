@@ -1,114 +1,86 @@
-import { ask, reword, send } from "./api.js";
-import { attempt, byId, counted, element, on, save, sentence } from "./dom.js";
+// One job: its progress, and then its results under tabs.
+import { download, get, getIfKept, reword, send } from "./api.js";
+import { CallList } from "./calls.js";
+import { Customer } from "./customer.js";
+import { draftOf, startOver } from "./draft.js";
+import { DeleteJob } from "./jobs.js";
+import { Moves } from "./moves.js";
+import { Report } from "./report.js";
+import { Segments } from "./segments.js";
+import { Action, html, Loaded, MayWrite, Problem, Screen, to, useContext, useLoad, useState } from "./ui.js";
+import { counted, fileName, jobTitle, mark, moment, sentence } from "./words.js";
 
-const TITLES = {
-  queued: "Finding segments",
-  running: "Finding segments",
-  succeeded: "Segments found",
-  failed: "The job failed",
-  canceled: "The job was canceled",
-};
-const RETRY_MS = 2000;
+const RETRY_MS = 1000;
+const TABS = [
+  { step: "report", title: "Report", Tab: Report },
+  { step: "calls", title: "Call list", Tab: CallList, has: () => true },
+  { step: "moves", title: "Who moved", Tab: Moves, has: (job) => job.kind === "segmentation" && job.previous_job_id },
+  { step: "segments", title: "Segments", Tab: Segments },
+];
 
-const [view, frame] = [byId("job-view"), byId("report")];
-// The job on show: its path, the signal that ends with the visit, and its report.
-let current;
-
-export async function showJob(id, signal) {
-  current = { path: `jobs/${id}`, signal };
-  for (const part of ["running", "result", "back", "report"]) byId(part).hidden = true;
-  byId("job-title").textContent = "Job";
-  const job = await follow(current);
-  byId("back").hidden = job.status === "succeeded";
-  if (job.error) throw new Error(reword(job.error.detail));
-  if (job.status === "succeeded") await showResult(job.kind === "segmentation");
-}
-
-async function follow({ path, signal }) {
+/** The job goes on through a restart of the service, so the page keeps asking. */
+async function follow(id, signal, onNews) {
   for (let wait = 0; ; wait = 0.5) {
-    let job;
     try {
-      job = await ask("GET", path, { query: { wait }, signal });
+      const job = await get(`jobs/${id}`, { wait }, signal);
+      if (job.finished_at) return { job, dataset: await getIfKept(`datasets/${job.dataset_id}`, signal) };
+      onNews({ stage: job.stage ?? "waiting for a worker", progress: job.progress });
     } catch (error) {
-      // The job goes on through a restart of the service, so the page keeps asking.
-      const passing = error.code === "unreachable" || error.status === 429 || error.status >= 502;
-      if (!wait || !passing) throw error;
-      byId("stage").textContent = "Waiting for the service to answer…";
+      if (!error.isPassing) throw error;
+      onNews({ stage: "waiting for the service to answer" });
       await new Promise((resume) => setTimeout(resume, RETRY_MS));
-      continue;
     }
-    byId("job-title").textContent = TITLES[job.status];
-    byId("running").hidden = Boolean(job.finished_at);
-    if (job.finished_at) return job;
-    const stage = `${sentence(job.stage ?? "waiting for a worker")}…`;
-    if (byId("stage").textContent !== stage) byId("stage").textContent = stage;
-    byId("progress").value = job.progress;
   }
 }
 
-async function showResult(hasReport) {
-  for (const part of view.querySelectorAll("[data-report]")) part.hidden = !hasReport;
-  const atRisk = byId("download-at-risk");
-  atRisk.hidden = true;
-  if (hasReport) {
-    const { segments, summary } = await ask("GET", `${current.path}/segments`, { signal: current.signal });
-    atRisk.hidden = !summary.churn.active;
-    atRisk.textContent = `Download the ${counted(summary.churn.active, "customer")} at risk`;
-    byId("names").replaceChildren(...segments.map(nameField));
-    byId("names-saved").textContent = "";
-    await showReport();
-  } else {
-    byId("job-title").textContent = "Customers scored";
+function Results({ job, dataset, steps: [step, customerId] }) {
+  const isFitted = job.kind === "segmentation";
+  const overview = useLoad(async (signal) => (isFitted ? get(`jobs/${job.id}/segments`, {}, signal) : { segments: [] }));
+  // Kept here, so that the list is as it was on coming back from a customer's card.
+  const [filters, setFilters] = useState({});
+  const tabs = TABS.filter((it) => (it.has ? it.has(job) : isFitted));
+  const isCard = step === "customers" && customerId;
+  const current = tabs.find((it) => it.step === (isCard ? "calls" : step)) ?? tabs[0];
+  const save = (route, query, what = route) => () => download(`jobs/${job.id}/${route}`, query, fileName(job, dataset, what));
+  const shared = { job, save, filters, setFilters, onRenamed: overview.reload };
+  return html`
+    <nav class="tabs" aria-label="Results">
+      ${tabs.map((it) => html`<a href=${to("jobs", job.id, it.step)} aria-current=${it === current ? "page" : null}>${it.title}</a>`)}
+    </nav>
+    <${Loaded} from=${overview}>${({ segments }) => isCard
+      ? html`<${Customer} key=${customerId} job=${job} id=${customerId} />`
+      : html`<${current.Tab} ...${shared} segments=${segments} />`}<//>`;
+}
+
+export function Job({ id, steps }) {
+  const mayWrite = useContext(MayWrite);
+  const [news, setNews] = useState();
+  const ended = useLoad((signal) => follow(id, signal, setNews));
+  const { job, dataset } = ended.data ?? {};
+  function reopen(draft) {
+    startOver(draft);
+    location.hash = to("");
   }
-  byId("result").hidden = false;
+  const lead = job && html`
+    ${job.series && html`Series <a href=${to("series", job.series)}>${job.series}</a> · `}
+    ${job.customers !== null && `${counted(job.customers, "customer")}${job.kind === "scoring" ? " scored" : ""} · `}
+    ${moment(job.created_at)} · job ${mark(job)}`;
+  const actions = job && html`
+    ${job.status === "succeeded" && html`
+      <${Action} class="primary" work=${() => download(`jobs/${id}/call-list.csv`, {}, fileName(job, dataset, "call-list.csv"))}>Download the call list<//>`}
+    ${mayWrite && job.kind === "segmentation" && html`<${Action} work=${() => draftOf(job)} after=${reopen}>Back to the files and options<//>`}
+    <${DeleteJob} job=${job} label="Delete job" after=${() => (location.hash = to("jobs"))} />`;
+  return html`
+    <${Screen} title=${job ? jobTitle(job, dataset) : news ? "Finding segments" : "Job"} lead=${lead} actions=${actions}>
+      <${Problem} error=${ended.error} retry=${ended.reload} />
+      ${ended.isLoading && news && html`
+        <div class="card">
+          <label for="progress" aria-live="polite">${sentence(news.stage)}…</label>
+          <progress id="progress" value=${news.progress} />
+          ${mayWrite && html`<${Action} work=${() => send("POST", `jobs/${id}/cancel`)}>Cancel<//>`}
+        </div>`}
+      ${job?.status === "canceled" && html`<p class="note" role="status">The job was canceled.</p>`}
+      <${Problem} error=${job?.error && { message: `The job failed. ${reword(job.error.detail)}` }} />
+      ${job?.status === "succeeded" && html`<${Results} job=${job} dataset=${dataset} steps=${steps} />`}
+    <//>`;
 }
-
-function nameField({ key, name }) {
-  const input = element("input", { name: key, defaultValue: name, required: true, maxLength: 100 });
-  return element("label", {}, `Name of ${key}`, input);
-}
-
-async function fetchFile(name, query) {
-  return (await send("GET", `${current.path}/${name}`, { query, signal: current.signal })).blob();
-}
-
-async function showReport() {
-  current.report = await fetchFile("report", { terms: "page" });
-  URL.revokeObjectURL(current.address);
-  current.address = URL.createObjectURL(current.report);
-  // Setting `src` would add a step to the browser's history.
-  frame.contentWindow.location.replace(current.address);
-}
-
-async function saveNames() {
-  byId("names-saved").textContent = "";
-  for (const input of byId("names").querySelectorAll("input")) {
-    if (input.value === input.defaultValue) continue;
-    const segment = await ask("PATCH", `${current.path}/segments/${input.name}`, { json: { name: input.value } });
-    input.value = input.defaultValue = segment.name;
-  }
-  await showReport();
-  byId("names-saved").textContent = "Saved.";
-}
-
-const fit = new ResizeObserver(([{ target }]) => {
-  requestAnimationFrame(() => (frame.height = target.offsetHeight + 2));
-});
-frame.addEventListener("load", () => {
-  if (!current?.report) return;
-  frame.hidden = false;
-  fit.disconnect();
-  fit.observe(frame.contentDocument.body);
-});
-
-const download = (file, query, name = file) => async () => save(await fetchFile(file, query), name);
-const buttons = {
-  cancel: () => send("POST", `${current.path}/cancel`),
-  "download-call-list": download("call-list.csv"),
-  "download-at-risk": download("assignments.csv", { verdict: "churn", status: "active" }, "customers-at-risk.csv"),
-  "download-all": download("assignments.csv"),
-  "save-report": () => save(current.report, "report.html"),
-  "print-report": () => frame.contentWindow.print(),
-};
-for (const [id, work] of Object.entries(buttons)) on(byId(id), "click", () => attempt(view, work));
-on(byId("names-form"), "submit", () => attempt(view, saveNames));

@@ -1,40 +1,50 @@
-import { ask } from "./api.js";
-import { attempt, byId, counted, element, on, sentence } from "./dom.js";
+// Lists of jobs.
+import { get } from "./api.js";
+import { Delete, html, Loaded, Screen, Table, to, useGrowing } from "./ui.js";
+import { counted, day, jobTitle, listed, mark, moment, percent, sentence } from "./words.js";
 
-const PAGE = 25;
-// Older uploads than these, and deleted ones, go by their ids.
+// Older uploads than these, and deleted ones, go without their names.
 const NAMED_UPLOADS = 200;
 
-let listing;
+export const DeleteJob = ({ job, ...rest }) => html`
+  <${Delete} what=${`job ${mark(job)} of ${moment(job.created_at)}`} path=${`jobs/${job.id}`} ...${rest}>
+    Its report and lists are removed, and its uploads are kept.${job.series && " The series goes on from its latest remaining run."}
+  <//>`;
 
 function outcome({ status, kind, customers, metrics }) {
-  if (status !== "succeeded") return sentence(status);
-  const placed = kind === "scoring" ? "scored" : `in ${counted(metrics.n_segments, "segment")}`;
-  return `${counted(customers, "customer")} ${placed}`;
+  if (status !== "succeeded") return html`<span class="badge ${status === "failed" && "churn"}">${sentence(status)}</span>`;
+  return `${counted(customers, "customer")} ${kind === "scoring" ? "scored" : `in ${counted(metrics.n_segments, "segment")}`}`;
 }
 
-function draw(job) {
-  const link = element("a", { href: `#/jobs/${job.id}` }, listing.names.get(job.dataset_id) ?? job.dataset_id);
-  const started = new Date(job.created_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-  const cells = [job.series ?? "", started, outcome(job)].map((text) => element("td", {}, text));
-  return element("tr", {}, element("th", { scope: "row" }, link), ...cells);
+/** What tells two runs of one file apart. */
+function choices({ options: { columns, churn, related_dataset_ids } }) {
+  return listed([
+    churn.positive && `${columns.churn}: ${[churn.positive].flat().join(", ")}`,
+    churn.horizon_days && `${churn.horizon_days} days${churn.as_of ? ` from ${day(churn.as_of)}` : ""}`,
+    related_dataset_ids.length && counted(related_dataset_ids.length, "related file"),
+    columns.exclude.length && `without ${columns.exclude.slice(0, 3).join(", ")}${columns.exclude.length > 3 ? "…" : ""}`,
+  ], " · ");
 }
 
-async function showMore() {
-  const { query, signal } = listing;
-  const { items, next_cursor } = await ask("GET", "jobs", { query, signal });
-  byId("jobs").append(...items.map(draw));
-  byId("older").hidden = !next_cursor;
-  query.cursor = next_cursor;
+export function JobList({ series, onChange }) {
+  const list = useGrowing(async (limit, signal) => {
+    const [jobs, uploads] = await Promise.all([get("jobs", { series, limit }, signal), get("datasets", { limit: NAMED_UPLOADS }, signal)]);
+    return { ...jobs, uploads: new Map(uploads.items.map((it) => [it.id, it])) };
+  }, series);
+  function deleted() {
+    list.reload();
+    onChange?.();
+  }
+  const columns = [
+    { title: "File", looks: "first", cell: (job) => html`<a href=${to("jobs", job.id)}>${jobTitle(job, list.data.uploads.get(job.dataset_id))}</a><span class="hint">${choices(job)}</span>` },
+    !series && { title: "Series", cell: (job) => job.series && html`<a href=${to("series", job.series)}>${job.series}</a>` },
+    { title: "Started", looks: "unbroken", cell: (job) => html`${moment(job.created_at)}<span class="hint">job ${mark(job)}</span>` },
+    { title: "Result", cell: outcome },
+    { title: "Churn rate", numeric: true, cell: (job) => percent(job.metrics?.risk || job.metrics?.backtest ? job.metrics.churn_rate : null) },
+    { title: "", looks: "end", cell: (job) => html`<${DeleteJob} job=${job} after=${deleted} />` },
+  ];
+  return html`
+    <${Loaded} from=${list}>${({ items }) => html`<${Table} label="Jobs" columns=${columns} rows=${items} empty="No jobs yet." />${list.more}`}<//>`;
 }
 
-export async function showJobs(signal) {
-  byId("jobs").replaceChildren();
-  byId("older").hidden = true;
-  const { items } = await ask("GET", "datasets", { query: { limit: NAMED_UPLOADS }, signal });
-  listing = { signal, query: { limit: PAGE }, names: new Map(items.map(({ id, name }) => [id, name])) };
-  await showMore();
-  if (!byId("jobs").hasChildNodes()) byId("jobs").append(element("tr", {}, element("td", { colSpan: 4 }, "None yet.")));
-}
-
-on(byId("older"), "click", () => attempt(byId("jobs-view"), showMore));
+export const Jobs = () => html`<${Screen} title="Jobs" lead="Every analysis, the newest first."><${JobList} /><//>`;

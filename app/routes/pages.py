@@ -2,6 +2,7 @@
 
 import json
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
@@ -9,7 +10,10 @@ from fastapi import APIRouter, HTTPException, Response
 from kinfold import terms
 from kinfold.report.render import style_source
 
+from . import page_data
+
 router = APIRouter(include_in_schema=False)
+router.include_router(page_data.router)
 
 _OURS = Path(__file__).parents[1] / "page"
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -19,7 +23,7 @@ _SWAGGER_UI = ("swagger-ui.css", "swagger-ui-bundle.js")
 def _page(name: str, styles: str = "") -> Response:
     policy = (
         f"default-src 'none'; script-src 'self'; style-src 'self' {styles}; img-src 'self' data:; "
-        "connect-src 'self'; frame-src blob:; base-uri 'none'; form-action 'none'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; "
         "frame-ancestors 'none'"
     )
     headers = {"Content-Security-Policy": policy, "Referrer-Policy": "no-referrer"}
@@ -28,7 +32,7 @@ def _page(name: str, styles: str = "") -> Response:
 
 @router.get("/")
 def get_page() -> Response:
-    """The report is shown in a frame that inherits this page's policy."""
+    """The page parses reports, so its policy allows their stylesheet."""
     return _page("index.html", style_source())
 
 
@@ -45,9 +49,17 @@ def get_terms() -> Response:
     return Response(module, media_type=_MEDIA_TYPES[".js"])
 
 
+@router.get("/page/vendor/{name}")
+def get_library(name: str) -> Response:
+    return _asset(_OURS / "vendor", name)
+
+
 @router.get("/page/{name}")
 def get_asset(name: str) -> Response:
-    folder = files("fastapi_offline") / "static" if name in _SWAGGER_UI else _OURS
+    return _asset(files("fastapi_offline") / "static" if name in _SWAGGER_UI else _OURS, name)
+
+
+def _asset(folder: Traversable, name: str) -> Response:
     media_type = _MEDIA_TYPES.get(Path(name).suffix)
     if media_type is None or name not in {file.name for file in folder.iterdir()}:
         raise HTTPException(404)

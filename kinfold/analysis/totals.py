@@ -25,6 +25,14 @@ def with_totals(table: Table) -> Table:
     return replace(table, profile=table.profile.model_copy(update={"totals": totals}))
 
 
+def planned_totals(inputs: Inputs, planned: Options) -> Totals:
+    """What a job with these resolved options will count."""
+    table = inputs.main
+    if table.profile.kind == "features" or table.profile.totals is None:
+        return _count(inputs, planned)
+    return job_totals(inputs, planned, table.profile.totals.customers, bool(planned.churn.as_of))
+
+
 def job_totals(inputs: Inputs, used: Options, customers: int, is_cut: bool) -> Totals:
     """`is_cut`: rows after the job's day were left out."""
     table = inputs.main

@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from tests.report.proxy import tls_proxy
+
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -21,13 +23,23 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, service):
+def address(service):
+    """The production set-up stands behind a proxy."""
+    if service.embedded:
+        yield f"{service.url}/"
+        return
+    with tls_proxy(service.port, "/tools/churn", service.folder) as proxied:
+        yield proxied
+
+
+@pytest.fixture
+def page(browser, address):
     """Fails the test on a console error, or a request to anywhere but the service.
 
-    The browser logs each refusal as an error: a test that means one lists its status in
-    `page.refusals`.
+    The browser logs each failed request as an error: a test that means one lists its status or
+    cause in `page.refusals`.
     """
-    with browser.new_context(base_url=service.url) as context:
+    with browser.new_context(base_url=address, ignore_https_errors=True) as context:
         context.set_default_timeout(PATIENCE_MS)
         page, errors, addresses = context.new_page(), [], []
         page.refusals = []
@@ -37,6 +49,6 @@ def page(browser, service):
         yield page
     assert len(errors) == len(page.refusals), errors
     for error, status in zip(errors, page.refusals, strict=True):
-        assert f"status of {status}" in error
-    assert all(it.removeprefix("blob:").startswith(f"{service.url}/") for it in addresses)
-    assert not any("kf_" in address for address in addresses)
+        assert str(status) in error
+    assert all(it.startswith(address) for it in addresses)
+    assert not any("kf_" in it for it in addresses)

@@ -25,7 +25,7 @@ def test_options_are_reworded_and_the_users_own_words_are_not(terms, remedies):
 
 
 def test_every_label_is_on_the_page():
-    page = "".join(it.read_text() for it in (files("kinfold.app") / "page").iterdir())
+    page = "".join(it.read_text() for it in (files("kinfold.app") / "page").glob("*.js"))
     parts = {part for label in PAGE_LABELS.values() for part in label.strip("“”").split(": ")}
     assert {it for it in parts if it not in page} <= {*USES.values(), "Warns when low or high"}
 

@@ -34,7 +34,7 @@ def plan_campaign(
             "campaign_too_small",
             f"The list has {listed.height:,} active customers who are in no running campaign, "
             "which leaves fewer than two in a group. Raise `limit`, drop a filter, or move "
-            "`control_share` towards 0.5.",
+            "`control_share` towards a half.",
         )
     risks, values = (listed[name].fill_null(0).to_numpy() for name in DRAWN_BY)
     is_control = hold_out(risks, values, control, np.random.default_rng(seed))
@@ -55,7 +55,7 @@ def plan_campaign(
             f"Left alone, about {rate:.1%} of these customers would leave, and a fall of less "
             f"than {100 * smallest:.1f} points will probably not show. Few campaigns keep even "
             "half of the leavers. Delete this one, and draw again with a higher `limit` or a "
-            "`control_share` nearer 0.5."
+            "`control_share` nearer a half."
         )
         warnings.append(Notice(code="too_small_to_tell", detail=detail))
     return Plan(pl.Series("is_control", is_control), round(rate, 4), round(smallest, 4), warnings)

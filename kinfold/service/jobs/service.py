@@ -50,11 +50,7 @@ def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> Job
     with tenant.reading() as scope:
         if earlier := scope.replay(Job, once):
             return view(earlier)
-        previous = None
-        if series := scope.first(SeriesRow, SeriesRow.name == request.series):
-            newest = newest_in(scope, series.pk, "succeeded", *UNFINISHED)
-            # A schedule's run infers its options only once it has read its tables.
-            previous = scope.session.scalar(newest.where(Job.source.is_(None)))
+        previous = job_to_follow(scope, request.series)
 
     with tenant.backend.scratch() as scratch:
         ids = input_ids(
@@ -75,6 +71,15 @@ def submit(tenant: Tenant, request: JobRequest, once: Idempotency | None) -> Job
         requested=chosen,
         options=options.model_dump(mode="json"),
     )
+
+
+def job_to_follow(scope: Scope, series_name: str | None) -> Job | None:
+    """The job whose options a new one of this series would inherit."""
+    if not (series := scope.first(SeriesRow, SeriesRow.name == series_name)):
+        return None
+    newest = newest_in(scope, series.pk, "succeeded", *UNFINISHED)
+    # A schedule's run infers its options only once it has read its tables.
+    return scope.session.scalar(newest.where(Job.source.is_(None)))
 
 
 def planned(inputs: Inputs, chosen: Document, previous: Job | None) -> tuple[list[int], Options]:
@@ -146,6 +151,13 @@ def latest_in(scope: Scope, series_pk: int) -> Job | None:
 def get(tenant: Tenant, id: str) -> JobView:
     with tenant.reading() as scope:
         return view(scope.get(Job, id))
+
+
+def request_of(tenant: Tenant, id: str) -> Document:
+    """What was submitted, without the choices that were inferred."""
+    with tenant.reading() as scope:
+        job = scope.get(Job, id)
+        return job.requested | view(job).options.model_dump(include={*_INPUTS, "series"})
 
 
 def is_unfinished(tenant: Tenant, id: str) -> bool:
