@@ -9,7 +9,7 @@ from kinfold.analysis import listing
 from kinfold.analysis.options import Options
 from kinfold.cli import screen
 from kinfold.local.run import Finished, NamedFile, finish, prepare
-from kinfold.report.answer import ROW_NUMBERS
+from kinfold.report.answer import ROW_NUMBERS, brief
 from kinfold.report.render import render
 from kinfold.tables.schema import ReadOptions
 
@@ -59,11 +59,13 @@ def analyse_files(
     out.mkdir(parents=True, exist_ok=True)
     for name, content in outputs.items():
         (out / name).write_bytes(content)
-    notes = [notice.detail for notice in findings.warnings]
+    notes = [brief(notice) for notice in findings.warnings]
     notes += [] if result.options.columns.customer_id else [ROW_NUMBERS]
     screen.show_overview(result.overview, result.options.churn, notes, result.metrics.totals)
     _say_how_related(finished)
     screen.say(f"Wrote {', '.join(outputs)} to {out}")
+    if not result.assignments["churn_risk"].count():
+        screen.say("Without risks, the call list is not ranked: it is in the file's order.")
 
 
 def _say_how_related(finished: Finished) -> None:

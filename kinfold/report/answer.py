@@ -4,11 +4,13 @@ from datetime import timedelta
 
 from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview, Segment
+from kinfold.notices import Notice
 from kinfold.tables.schema import Totals
 from kinfold.terms import LEFT_OUT
 
 _ORDER = ("churn", "neutral", "stable", "unknown")
 _WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_LINES_NAMED = 3
 ROW_NUMBERS = (
     "The file has no customer id, so customer_id in the lists is a row number: "
     "1 is the first row that was read."
@@ -42,6 +44,15 @@ def counted_in_all(totals: Totals) -> str:
         parts.append(f"from {totals.first_day} to {totals.last_day}")
     lost = "; ".join(f"{money:,.2f} {LEFT_OUT[why]}" for why, money in totals.left_out.items())
     return f"Counted: {', '.join(parts)}." + (f" Left out: {lost}." if lost else "")
+
+
+def brief(notice: Notice) -> str:
+    """A reader wants to know how many lines, not which twenty came first."""
+    what, listed, _ = notice.detail.rpartition(": lines ")
+    if not listed or not notice.count or len(notice.lines) <= _LINES_NAMED:
+        return notice.detail
+    first = ", ".join(map(str, notice.lines[:_LINES_NAMED]))
+    return f"{what}: {notice.count:,} lines (the first are {first})."
 
 
 def ranked(overview: Overview) -> list[Segment]:

@@ -10,11 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kinfold.analysis.describe.wording import percent, sentence
-from kinfold.notices import Notice
 from kinfold.report import answer, charts
 from kinfold.report.findings import Findings
 
-_LINES_NAMED = 3
 _MOST_LINES = 8  # in one chart
 
 
@@ -42,15 +40,6 @@ def _rate(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 else percent(share)
 
 
-def _brief(notice: Notice) -> str:
-    """A reader wants to know how many lines, not which twenty came first."""
-    what, listed, _ = notice.detail.rpartition(": lines ")
-    if not listed or not notice.count or len(notice.lines) <= _LINES_NAMED:
-        return notice.detail
-    first = ", ".join(map(str, notice.lines[:_LINES_NAMED]))
-    return f"{what}: {notice.count:,} lines (the first are {first})."
-
-
 def _day(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
@@ -66,7 +55,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {
         "amount": answer.amount,
-        "brief": _brief,
+        "brief": answer.brief,
         "counted": answer.counted,
         "counted_in_all": answer.counted_in_all,
         "day": _day,

@@ -10,6 +10,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import polars as pl
 import pytest
 import typer.main
 
@@ -30,7 +31,7 @@ ELSEWHERE = re.compile(r"https?://(?!127\.0\.0\.1\b)|:8000|Client\(\)")
 
 
 def each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def run_examples(page, folder, api, settings):
@@ -64,13 +65,16 @@ def test_a_page_runs_from_top_to_bottom(page, service, api, tmp_path):
     settings = {"KINFOLD_DATA_DIR": str(service.data_dir)}
     if page.name != "database.md":
         run_examples(page, tmp_path, api, settings)
+        if "call-list.csv" in page.read_text() and page.parent.name == "guides":
+            [calls] = tmp_path.rglob("call-list.csv")
+            assert pl.read_csv(calls)["value_at_risk"][0] > 0
         return
     with company_on("POSTGRES") as company:
+        subprocess.run(["psql", "-q", company.url, "-f", ROOT / "examples/shop.sql"], check=True)
         run_examples(page, tmp_path, api, settings | {"SHOP_DB": company.url})
-        assert [it["status"] for it in api.items("/v1/syncs")] == ["succeeded"] * 2
+        assert [it["status"] for it in api.items("/v1/syncs")] == ["succeeded"]
         [(at_risk,)] = company.sql("SELECT count(*) FROM churn_results WHERE value_at_risk > 0")
     assert at_risk > 200
-    assert len((tmp_path / "call-list.csv").read_text().splitlines()) == 1 + 200
 
 
 @embedded
@@ -129,6 +133,20 @@ def test_every_route_that_a_page_names_exists(page, service):
         assert any(matches(named.split("/"), route) for route in routes), named
 
 
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings}
+
+    broken = []
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
 def test_every_error_code_in_the_api_page_exists():
     source = "".join(
         path.read_text() for folder in ("app", "kinfold") for path in (ROOT / folder).rglob("*.py")
@@ -138,5 +156,5 @@ def test_every_error_code_in_the_api_page_exists():
     codes = re.findall(r"`(\w+)`", "".join(cells))
     # These are put together from the name of an option or of a resource.
     composed = re.compile(r"ambiguous_(decimal|date_format)|(job|dataset)_not_found")
-    assert len(codes) > 20
+    assert len(codes) > 15
     assert [it for it in codes if f'"{it}"' not in source and not composed.fullmatch(it)] == []

@@ -16,6 +16,15 @@ def test_segment_writes_the_report_and_prints_its_headline(tmp_path, table):
     assert re.findall("<h1>(.*)</h1>", report) == screen.splitlines()[:1]
     assert "&lt;script&gt;.csv" in report and "<script" not in report
     assert "default-src" in report
+    assert "the call list is not ranked" in screen
     for shown in (" ".join(screen.split()), report):
         assert "Counted: 1,500 customers." in shown
         assert "(--churn)" in shown and "--signals tenure=low" in shown
+
+
+def test_a_sample_ends_quietly_when_its_reader_stops():
+    command = [*KINFOLD, "sample", "customers"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as sample:
+        assert sample.stdout.readline().startswith(b"customer_id,")
+        sample.stdout.close()
+        assert sample.stderr.read() == b""
