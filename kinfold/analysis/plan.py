@@ -56,7 +56,9 @@ def resolve(inputs: Inputs, options: Options) -> Options:
     if options.n_segments != "auto" and options.n_segments > MAX_SEGMENTS:
         raise InvalidInput("too_many_segments", f"Ask for at most {MAX_SEGMENTS} segments.")
     own, others = _sorted_by_table(inputs, options.columns)
-    columns, positive = resolve_columns(table, own, options.churn.positive, inputs.products)
+    columns, positive = resolve_columns(
+        table, own, options.churn.positive, inputs.products, bool(inputs.related)
+    )
     lists = {part: getattr(columns, part) + names for part, names in others.items()}
     columns = columns.model_copy(update=lists)
     algorithm = _algorithm(table, options.algorithm, columns)

@@ -119,6 +119,22 @@ def test_events_that_stop_do_not_give_an_undated_label_away(jobs, sudden, fault)
     assert ("leaking_table" if "deleted" in fault else "leaving_undated") in codes(result)
 
 
+def test_bare_labels_are_learnt_from_the_other_tables_but_for_one_of_leavers(jobs, fading):
+    labels = fading.labelled().select("customer_id", "churned")
+    survey = labels.filter("churned")[::3].select("customer_id", grade=pl.int_range(pl.len()) % 5)
+    related = fading.labelled().drop("churned"), survey, fading.accounts()
+    result = jobs.run(*related, labels)
+    assert "leaking_table" in codes(result)
+    assert sorted(it.name for it in result.model.scorer.encoder.features) == [
+        "channel",
+        "country",
+        "mrr",
+        "plan",
+    ]
+    scored = score_table(result.model, jobs.table(labels), None, list(map(jobs.table, related)))
+    assert scored.assignments["churn_risk"].equals(result.assignments["churn_risk"])
+
+
 def test_silence_counts_where_the_label_is_of_what_came_after_the_events(jobs, sudden):
     table = sudden.labelled().drop("churned").join(sudden.fates(), on="customer_id")
     result = jobs.run(table, sudden.events)

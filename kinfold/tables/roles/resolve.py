@@ -46,6 +46,7 @@ def resolve_columns(
     choices: ColumnChoices,
     positive: GivenPositive | None = None,
     products: Table | None = None,
+    has_related: bool = False,
 ) -> tuple[ColumnChoices, Positive | None]:
     """The columns that will be used, and the value of the churn column that means "left"."""
     kind = table.profile.kind
@@ -66,7 +67,7 @@ def resolve_columns(
         return _resolve_log(table, columns, products), None
     if columns.customer_id:
         table_ids(table, columns)
-    if not feature_columns(table, columns):
+    if not (feature_columns(table, columns) or has_related):
         raise InvalidInput(
             "no_features",
             "No column is left to segment on. The dataset's report says why each was left out; "
