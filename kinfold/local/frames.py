@@ -61,16 +61,25 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 
 
 def _column(column: Any) -> pl.Series:
+    if str(column.dtype) in ("object", "category"):  # these may hold numbers, dates or bytes
+        column = column.astype(object).map(_decoded, na_action="ignore").convert_dtypes()
     if str(column.dtype).startswith("period"):
         column = column.dt.to_timestamp()
     if column.dtype.kind == "M":
         return pl.Series(column.dt.tz_localize(None).to_numpy("datetime64[D]"))
     if column.dtype.kind == "m":
         return pl.Series(column.to_numpy("timedelta64[ms]"))
-    if column.dtype.kind in "iuf" and (values := column.to_numpy()).dtype.kind == column.dtype.kind:
+    if column.dtype.kind in "iu":  # with a blank, pandas would round long ids to floats
+        whole = pl.Series(column.to_numpy(f"{column.dtype.kind}8", na_value=0))
+        return whole.set(pl.Series(column.isna().to_numpy()), None)
+    if column.dtype.kind == "f" and (values := column.to_numpy()).dtype.kind == "f":
         return pl.Series(values, nan_to_null=True)
     texts = column.astype("string").to_numpy(object, na_value=None)
     return pl.Series(texts.tolist(), dtype=pl.String)
+
+
+def _decoded(cell: object) -> object:
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
 
 
 def is_pandas(data: Data) -> bool:

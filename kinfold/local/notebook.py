@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from warnings import warn
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from kinfold.analysis import listing
@@ -123,6 +124,9 @@ def _files(given: Sequence[Data], folder: str) -> list[NamedFile]:
 
 
 def _sorted_options(options: dict[str, Any]) -> tuple[ReadOptions, Options]:
+    options = {
+        name: it.item() if isinstance(it, np.generic) else it for name, it in options.items()
+    }
     of_files = {name: it for name, it in options.items() if name in ReadOptions.model_fields}
     try:
         return ReadOptions(**of_files), Options(

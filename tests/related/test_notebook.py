@@ -4,6 +4,7 @@ import subprocess
 import sys
 from html import unescape
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -37,6 +38,15 @@ def test_frames_give_what_a_job_gives_in_the_callers_own_types(fading, subscribe
     assert len(result.score(people[:2], events[:0], accounts)) == 2
     with pytest.raises(InvalidInput, match="`horizon_days`: No such option"):
         kinfold.analyse(people, horizon_days=30)
+
+
+@pytest.mark.parametrize("dtype", ["category", "object", "Int64"])
+def test_ids_come_back_as_they_were_given_whatever_holds_them(dtype):
+    ids = [2**60 + it for it in range(40)]
+    held = pd.Series([*ids, None], dtype="Int64").astype(dtype)
+    frame = pd.DataFrame({"customer_id": held, "visits": np.arange(41) % 7, "photo": b"\xff"})
+    result = kinfold.analyse(frame, n_segments=np.int64(2))
+    assert list(result.assignments["customer_id"]) == ids
 
 
 def test_the_command_and_a_notebook_agree_on_files_in_any_order(
