@@ -97,6 +97,20 @@ def test_shuffled_products_give_segments_by_behaviour_for_the_whole_series(jobs,
     assert kept_keys(first, jobs.run(purchases, previous=first, algorithm="snn-purtree")) == 1
 
 
+def test_customers_who_only_stay_away_for_longer_are_no_new_segment(jobs):
+    frame, _ = shop([400], favouring=1, lines=4)
+    months = [frame.filter(pl.col("date").dt.month() <= last) for last in (2, 3, 4)]
+    results = jobs.series(months, each=[{"algorithm": "sc-s"}] * 3)
+    assert not [change for result in results for change in result.metrics.changes or ()]
+
+
+def test_a_series_that_began_too_short_for_tastes_finds_them_at_its_refit(jobs, purchases):
+    start = purchases["order_date"].min()
+    first, second = jobs.series([purchases.filter(pl.col("order_date") == start), purchases])
+    assert "no_product_structure" in codes(first) and "series_refitted" in codes(second)
+    assert second.metrics.decided_by[0] == "spend_shares"
+
+
 @pytest.mark.parametrize("params", [None, {"n_neighbors": 28}])
 def test_a_series_of_sets_stays_one(jobs, purchases, params):
     first = jobs.run(purchases.head(9000), params={"trees": "sets"})

@@ -61,13 +61,14 @@ def _fit(
     if settings.trees == "sets":
         assert subjects.purchases is not None
         return segment_log(subjects.purchases, settings=settings, **choices)
-    if not earlier or earlier.reads_products:
+    # A series that is fitted anew may by now show the tastes that its first, short log did not.
+    is_kept = bool(earlier and earlier.carry_over and not earlier.reads_products)
+    if not is_kept:
         needed = FEWEST_SEGMENTS if options.n_segments == "auto" else options.n_segments
         alike = len(np.unique(hash_rows(subjects.values, 0))) < needed
         if found := segment_by_spend(subjects, risk, settings=settings, insist=alike, **choices):
             return found
     params = {} if settings.risk_weight else {"risk_weight": 0}
     by_habits = segment_table(subjects.encoder, subjects.values, risk, params=params, **choices)
-    is_kept = earlier and not earlier.reads_products
     detail = _NO_TASTES_AT_FIRST if is_kept else _NO_TASTES
     return replace(by_habits, notices=[Notice(code="no_product_structure", detail=detail)])

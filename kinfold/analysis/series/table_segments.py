@@ -1,5 +1,6 @@
 """Carry last month's segments over: add the groups that appeared, drop those that are gone."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from kinfold.analysis.segments.table.space import FeatureSpace, fit_space
 from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.cluster.scs.centres import centre_costs, centres_of
 from kinfold.cluster.scs.sdistance import NeighborSearch, s_distance
+from kinfold.tables.roles import names
 
 _KEPT_WITHOUT_A_COLUMN = 0.9
 _BLANK = np.float32("nan")
@@ -23,6 +25,7 @@ _SMALLEST_NEW = 0.015
 _FEWEST_NEW = 10
 _MOST_NEW = 0.5
 _TAIL = np.array([0.25, 1, 3, 10])  # in spans of the column
+_TIME_PASSED = re.compile(rf"^frequency$|\b(recency|since)\b|{names.TENURE_WORDS.pattern}")
 
 
 def carry_over(
@@ -92,12 +95,13 @@ def _regular_groups(segmenter: TableSegmenter) -> int:
 def _open_space(
     features: tuple[Feature, ...], old: TableLandmarks, now: TableLandmarks
 ) -> FeatureSpace:
-    """Every column at full weight, and values beyond last month's range far from it.
+    """Every lasting column at full weight, and values beyond last month's range far from it.
 
     A new group may differ in just the columns that have not mattered so far.
     """
     both = np.vstack([old.values, now.values]), np.concatenate([old.weights, now.weights])
-    pooled = fit_space(features, *both, "quantile")
+    lasting = np.array([not _grows_with_time(it) for it in features], np.float64)
+    pooled = fit_space(features, *both, "quantile", lasting)
     before = {
         axis.column: axis
         for axis in fit_space(features, old.values, old.weights, "quantile").numbers
@@ -112,6 +116,11 @@ def _open_space(
         heights = [axis.heights[0] / rises[::-1], axis.heights, axis.heights[-1] * rises]
         numbers.append(replace(axis, knots=knots, heights=np.concatenate(heights)))
     return FeatureSpace(tuple(numbers), pooled.levels)
+
+
+def _grows_with_time(feature: Feature) -> bool:
+    """Such a column takes new values every month, though the customers are the same."""
+    return feature.kind == "date" or names.mentions(feature.name, _TIME_PASSED)
 
 
 def _new_groups(space: FeatureSpace, old: TableLandmarks, now: TableLandmarks) -> Labels:
