@@ -166,6 +166,16 @@ def test_rare_events_are_not_taken_for_changes_to_a_customer(read, append):
     assert fates(table) == (1, 0, 0)
 
 
+@pytest.mark.parametrize("name", ["month", "snapshot_date"])
+def test_a_second_month_of_monthly_rows_does_not_replace_the_first(read, append, name):
+    def export(day):
+        rows = (f"c{it},2025-03-{it + 1:02},{day},{10 + it}\n" for it in range(20))
+        return f"customer_id,signup_date,{name},mrr\n" + "".join(rows)
+
+    table = append(read(export("2026-01-01")), export("2026-02-01"))
+    assert (fates(table), table.profile.kind) == ((20, 0, 0), "subscriptions")
+
+
 def test_columns_may_be_added_but_those_in_use_must_stay(read, append):
     table = append(
         read(ORDERS),

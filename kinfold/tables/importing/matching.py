@@ -16,6 +16,7 @@ from kinfold.tables.values.ids import id_keys
 from kinfold.tables.values.typed import EXPECTED, typed
 
 _SAMPLED_UNIQUE = 90_000  # `distinct` counts in a sample of 100,000 rows
+_ROWS_MONTH = (names.PERIOD_START[1], "asof(date)?|(report)?date")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class RowIdentity:
             return [it for it in profile.columns if it.role in roles]
 
         customer, order = playing("customer_id"), playing("order_id")
-        day = (playing("date") or playing("start") or _days_of_events(profile))[:1]
+        dated = playing("date") or ([] if playing("end") else _months_of_rows(profile))
+        day = (dated or playing("start") or _days_of_events(profile))[:1]
         ids = order or [it for it in playing("ignored") if _is_row_id(it, profile)]
         goods, money = playing("product"), playing("amount", "quantity", "unit_price")
         is_certain = True
@@ -43,7 +45,7 @@ class RowIdentity:
         elif profile.kind == "features" and customer and _is_unique(customer[0], profile):
             keys = [customer + day]
         elif profile.kind == "subscriptions":
-            day = [] if ids and not playing("date") else day  # a start may be moved
+            day = [] if ids and not dated else day  # a start may be moved
             keys = [customer + ids + day]
         elif ids:
             # The second is for an order that has passed to another customer, such as a guest's.
@@ -140,6 +142,12 @@ def _is_row_id(column: Column, profile: Profile) -> bool:
         return True
     is_key = names.mentions(column.name, names.KEY_WORDS) and not column.missing
     return is_key and not names.says(column.name, names.ROW_NUMBER) and _is_unique(column, profile)
+
+
+def _months_of_rows(profile: Profile) -> list[Column]:
+    """For monthly rows, which pass for a table of customers until there is a second month."""
+    dates = (it for it in profile.columns if it.type == "date" and not it.missing)
+    return [it for it in dates if names.says(it.name, _ROWS_MONTH)]
 
 
 def _days_of_events(profile: Profile) -> list[Column]:
