@@ -64,14 +64,14 @@ def test_the_migrations_make_the_declared_columns(tmp_path):
     made = {
         it["name"]: (it["nullable"], it["type"].python_type is float)
         for it in columns
-        if it["name"] not in ("tenant_pk", "job_pk", "position", "carried")
+        if it["name"] not in ("tenant_pk", "job_pk", "position", "carried", "written_id")
     }
     assert made == {it.name: (it.nullable, it.dtype.is_float()) for it in STORED}
 
 
 @pytest.mark.parametrize("provider", CRMS)
 def test_a_sync_may_write_the_declared_values(provider):
-    assert get_args(SyncedValue) == names_of(Use.SYNCED)
+    assert get_args(SyncedValue) == (*names_of(Use.SYNCED), "campaign", "campaign_group")
     released = ["segment", "segment_name", "verdict", "churn_risk", "previous_segment"]
     assert list(CRMS[provider].defaults["fields"]) == released
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from kinfold import samples
-from kinfold.analysis.campaigns.measure import Campaign
+from kinfold.analysis.campaigns.measure import DrawnCampaign
 from kinfold.analysis.options import Options
 from kinfold.analysis.plan import recognise, resolve
 from kinfold.analysis.run import analyse
@@ -83,7 +83,7 @@ def test_a_table_without_dates_of_leaving_decides_once_it_is_a_horizon_later(job
     [first] = jobs.series([export(START)])
     rows = first.assignments.with_columns(key="customer_id", expected_value=np.nan)
     members = rows.with_columns(pl.col("segment").cast(str), is_control=pl.int_range(pl.len()) < 99)
-    campaign = Campaign("calls", date.today(), 60, "job_earlier", True, lambda: members)
+    campaign = DrawnCampaign("calls", date.today(), 60, "job_earlier", True, lambda: members)
 
     def decided(table, sent_after=0):
         series = Series(first.model, [jobs.as_earlier(first)], campaigns=[campaign])

@@ -25,7 +25,7 @@ _FEW_FOUND = 0.1
 
 
 @dataclass(frozen=True)
-class Campaign:
+class DrawnCampaign:
     """A campaign as a later job of its series sees it."""
 
     id: str

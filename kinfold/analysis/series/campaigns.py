@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from kinfold.analysis.campaigns.measure import Campaign, measure
+from kinfold.analysis.campaigns.measure import DrawnCampaign, measure
 from kinfold.analysis.campaigns.results import CampaignResult
 from kinfold.analysis.series.comparison import SeriesState
 from kinfold.analysis.series.exports import days_since
@@ -28,7 +28,7 @@ def decide_campaigns(
 ) -> dict[str, CampaignResult]:
     """By id, the results of those running campaigns whose horizon this job's data covers."""
 
-    def days_passed(campaign: Campaign) -> int:
+    def days_passed(campaign: DrawnCampaign) -> int:
         if not isinstance(customers, Snapshot):
             return ((customers.options.churn.as_of or series.today) - campaign.starts_on).days
         start = next((it for it in series.runs if it.id == campaign.start_run_id), None)
@@ -38,7 +38,7 @@ def decide_campaigns(
             return 0
         return days_since(start, customers, table, asked_day, series.today)
 
-    def result_of(campaign: Campaign) -> CampaignResult | None:
+    def result_of(campaign: DrawnCampaign) -> CampaignResult | None:
         days = campaign.horizon
         if customers.shape not in ("snapshot", "exports", "status"):
             fates = customers.fates_within(day_number(campaign.starts_on), days)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from kinfold.analysis.campaigns.measure import Campaign
+from kinfold.analysis.campaigns.measure import DrawnCampaign
 from kinfold.analysis.campaigns.results import CampaignResult
 from kinfold.analysis.model import Model
 from kinfold.analysis.options import Options
@@ -52,7 +52,7 @@ class SeriesState:
     runs: Sequence[EarlierRun] = ()  # newest first
     first_key: int = 1  # no new key is numbered below this, since deleted runs used those
     today: date = field(default_factory=date.today)  # the day on which the job was sent
-    campaigns: Sequence[Campaign] = ()
+    campaigns: Sequence[DrawnCampaign] = ()
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from kinfold.store.models import Campaign, Job
 from kinfold.store.scope import Scope
 
 
-def campaigns_of(tenant: Tenant, job: Job) -> list[measure.Campaign]:
+def campaigns_of(tenant: Tenant, job: Job) -> list[measure.DrawnCampaign]:
     def members(campaign: Campaign) -> pl.DataFrame:
         with tenant.reading() as scope:
             return pl.concat(stored.batches(scope, campaign, measure.KNOWN_BEFORE, "all"))
 
     with tenant.reading() as scope:
         return [
-            measure.Campaign(
+            measure.DrawnCampaign(
                 it.id,
                 it.starts_on,
                 it.horizon_days,
