@@ -40,6 +40,7 @@ USES = {
     "status": "Payment status",
     "refunded": "Refunded amount",
     "currency": "Currency",
+    "label": "Product name",
     "type": "Kind of event",
     "carried": "Call list only",
     "ignored": "Left out",

@@ -25,10 +25,10 @@ function Calls({ job, list: { header, items }, sort, onSort }) {
   const stage = (row) => [STAGES[row.lifecycle] ?? row.lifecycle, row.next_date && html`<span class="hint">Due ${day(row.next_date)}</span>`];
   const columns = [
     { title: "Rank", numeric: true, cell: (row) => whole(row.rank) },
-    { title: job.options.columns.customer_id ? "Customer" : "Row number", looks: "first wide", cell: (row) => [customerLink(job, row.customer_id), contact(row)] },
+    { title: job.options.columns.customer_id ? "Customer" : "Row number", looks: carriedIn(header).length ? "first wide" : "first", cell: (row) => [customerLink(job, row.customer_id), contact(row)] },
     sortable("value_at_risk", "Value at risk", money),
     sortable("churn_risk", riskTitle(job), (it) => risk(job, it)),
-    has("reasons") && { title: "Why", looks: "wide", cell: (row) => row.reasons },
+    has("reasons") && { title: "Why", looks: "wide why", cell: (row) => row.reasons?.split("; ").map((it) => html`<div>${it}</div>`) },
     has("lifecycle") && { title: "Stage", looks: "unbroken", cell: stage },
     { title: "Segment", looks: "wide", cell: (row) => row.segment_name },
   ];
@@ -45,16 +45,17 @@ export function CallList({ job, segments, save, filters, setFilters }) {
   const filter = (label, name, options, all = "All") => html`
     <${Field} label=${label}><${Select} value=${filters[name]} options=${[["", all], ...options]} onPick=${set(name)} /><//>`;
   const verdicts = Object.entries(VERDICTS).filter(([verdict]) => segments.some((it) => it.verdict === verdict));
+  const hasStages = filters.lifecycle || !list.data?.items.length || list.data.items.some((it) => it.lifecycle);
   const open = ({ id }) => (location.hash = to("jobs", job.id, "customers", id.trim()));
   return html`
     ${!job.options.columns.customer_id && html`<p class="note">The file has no customer id, so its row numbers stand in for ids.</p>`}
     <div class="fields bar">
       ${segments.length > 0 && filter("Segment", "segment", segments.map((it) => [it.key, it.name]))}
       ${verdicts.length > 1 && filter("Segment’s verdict", "verdict", verdicts)}
-      ${filter("Stage", "lifecycle", Object.entries(STAGES).filter(([stage]) => stage !== "gone"))}
+      ${hasStages && filter("Stage", "lifecycle", Object.entries(STAGES).filter(([stage]) => stage !== "gone"))}
       ${filter(riskTitle(job), "min_risk", LEAST_RISKS.map((it) => [it, `${risk(job, it)} or more`]), "Any")}
       <form role="search" onSubmit=${submitting(open)}>
-        <${Field} label="Open a customer"><input name="id" type="search" required pattern=".*\\S.*" maxlength="255" placeholder="Their id, then Enter" /><//>
+        <${Field} label="Open a customer"><input name="id" type="search" required pattern=".*\\S.*" maxlength="255" placeholder="Id, then Enter" /><//>
       </form>
     </div>
     <div class="actions bar">

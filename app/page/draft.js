@@ -101,11 +101,16 @@ export function addFiles(contents) {
   added.forEach(read);
 }
 
+const has = (file, name) => file.dataset?.columns.some((it) => it.name === name);
+
 export function removeFile(file) {
   discard(file);
   const files = draft.files.filter((it) => it !== file);
-  const { related, ...options } = draft.options;
-  change(files.length ? { files, options } : { files, uses: {}, options: {} });
+  // The options of an earlier job may name what only this file had.
+  const { related, columns = {}, ...options } = draft.options;
+  const isGone = (name) => has(file, name) && !files.some((it) => has(it, name));
+  const kept = Object.entries(columns).filter(([, it]) => !isGone(it)).map(([part, it]) => [part, it?.filter?.((name) => !isGone(name)) ?? it]);
+  change(files.length ? { files, options: { ...options, columns: Object.fromEntries(kept) } } : { files, uses: {}, options: {} });
 }
 
 /** A job may have the datasets from now on, even if its answer never comes. */

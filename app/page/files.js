@@ -90,26 +90,29 @@ function Appending({ file, uploads, lastRun }) {
     ${isLater && html`<p class="note">This file begins on ${day(now.first_day)}, and the series’ last one on ${day(before.first_day)}. Append it, unless it holds the whole history.</p>`}`;
 }
 
-function status({ dataset, refusal }) {
+/** `link` says how a related file is read. */
+function status({ dataset, refusal }, link) {
   if (!dataset) return refusal ? "Not read." : "Reading…";
   const { rows, kind, appended } = dataset;
   const joined = appended && ` Appended: ${whole(appended.added)} new, ${whole(appended.updated)} updated, ${whole(appended.unchanged)} already there.`;
-  return `${counted(rows, "row")}. One row is ${KINDS[kind].toLowerCase()}.${joined || ""}`;
+  const matched = link?.matched_customers != null && ` It has rows for ${counted(link.matched_customers, "customer")} of the main file.`;
+  const row = link?.kind === "events" ? "an event" : KINDS[kind].toLowerCase();
+  return `${counted(rows, "row")}. One row is ${row}.${joined || ""}${matched || ""}`;
 }
 
 function File({ file, isStanding, preview, onRemove, ...appending }) {
   const table = preview?.tables.find((it) => it.dataset_id === file.dataset?.id);
   const isUnclear = table && file.dataset.columns.some((it) => it.needs && it.name === preview.refusal?.column);
   const wanted = ASKS_FOR[(file.refusal ?? (isUnclear && preview.refusal))?.code];
-  const warnings = (isStanding && file.dataset?.warnings) || [];
+  const warnings = (isStanding && (table ?? file.dataset)?.warnings) || [];
+  const link = preview?.options.related[preview.request.related_dataset_ids.indexOf(file.dataset?.id)];
   return html`
     <section class="card file" aria-label=${file.name}>
       <div class="line">
-        <h3>${file.name}</h3>
-        ${table && preview.tables.length > 1 && html`<span class="badge">${ROLES[table.role]}</span>`}
+        <h3>${file.name} ${table && preview.tables.length > 1 && html`<span class="badge">${ROLES[table.role]}</span>`}</h3>
         <button type="button" class="quiet" aria-label=${`Remove ${file.name}`} onClick=${onRemove} hidden=${!isStanding}>Remove</button>
       </div>
-      <p role="status">${isStanding ? status(file) : "Its rows are joined with those of a later file."}</p>
+      <p role="status">${isStanding ? status(file, link) : "Its rows are joined with those of a later file."}</p>
       <${Problem} error=${file.refusal} retry=${file.refusal?.isPassing && (() => readAgain(file))} />
       <${Notes} notices=${warnings} />
       ${isStanding && html`<${Appending} file=${file} ...${appending} /><${Reading} file=${file} wanted=${wanted} />`}

@@ -35,21 +35,22 @@ async function follow(id, signal, onNews) {
 
 function Results({ job, dataset, steps: [step, customerId] }) {
   const isFitted = job.kind === "segmentation";
-  const overview = useLoad(async (signal) => (isFitted ? get(`jobs/${job.id}/segments`, {}, signal) : { segments: [] }));
+  const overview = useLoad((signal) => getIfKept(`jobs/${job.model_job_id ?? job.id}/segments`, signal));
+  const segments = overview.data?.segments ?? [];
   // Kept here, so that the list is as it was on coming back from a customer's card.
   const [filters, setFilters] = useState({});
   const tabs = TABS.filter((it) => (it.has ? it.has(job) : isFitted));
   const isCard = step === "customers" && customerId;
   const current = tabs.find((it) => it.step === (isCard ? "calls" : step)) ?? tabs[0];
   const save = (route, query, what = route) => () => download(`jobs/${job.id}/${route}`, query, fileName(job, dataset, what));
-  const shared = { job, save, filters, setFilters, onRenamed: overview.reload };
+  const shared = { job: { ...job, basis: segments[0]?.churn.basis }, segments, save, filters, setFilters, onRenamed: overview.reload };
   return html`
     <nav class="tabs" aria-label="Results">
       ${tabs.map((it) => html`<a href=${to("jobs", job.id, it.step)} aria-current=${it === current ? "page" : null}>${it.title}</a>`)}
     </nav>
-    <${Loaded} from=${overview}>${({ segments }) => isCard
-      ? html`<${Customer} key=${customerId} job=${job} id=${customerId} />`
-      : html`<${current.Tab} ...${shared} segments=${segments} />`}<//>`;
+    <${Loaded} from=${overview}>${() => isCard
+      ? html`<${Customer} key=${customerId} job=${shared.job} id=${customerId} />`
+      : html`<${current.Tab} ...${shared} />`}<//>`;
 }
 
 export function Job({ id, steps }) {
@@ -81,6 +82,7 @@ export function Job({ id, steps }) {
         </div>`}
       ${job?.status === "canceled" && html`<p class="note" role="status">The job was canceled.</p>`}
       <${Problem} error=${job?.error && { message: `The job failed. ${reword(job.error.detail)}` }} />
+      ${job?.error?.code === "partial_history" && html`<p class="note">kinfold can join the files: go back to them, and choose “Append to an earlier upload”.</p>`}
       ${job?.status === "succeeded" && html`<${Results} job=${job} dataset=${dataset} steps=${steps} />`}
     <//>`;
 }

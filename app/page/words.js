@@ -26,14 +26,14 @@ export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const tidy = (text) => text.replace(/[\s\p{Cc}]+/gu, " ").trim();
 export const listed = (parts, between = ", ") => parts.filter(Boolean).join(between);
 
-const isRanked = (job) => Object.keys(job.options.churn.signals).length > 0 && !job.options.columns.churn;
+const isRanked = (job) => (job.basis ? job.basis === "signals" : Object.keys(job.options.churn.signals).length > 0);
 
-/** Signals give an order, which must not pass for a chance. */
+/** Signals give an order, which must not pass for a chance. `job.basis` is that of its segments, if they are kept. */
 export const risk = (job, value) => (isRanked(job) ? money(value) : percent(value));
 
 export function riskTitle(job) {
   if (isRanked(job)) return "Warning score";
-  const days = job.options.churn.horizon_days;
+  const days = job.basis !== "label" && job.options.churn.horizon_days;
   return days ? `Risk in ${days} days` : "Risk of leaving";
 }
 

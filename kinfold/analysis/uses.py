@@ -9,22 +9,25 @@ from kinfold.errors import InvalidInput
 from kinfold.tables.inputs import Inputs
 from kinfold.tables.related.attributes import RowsByCustomer, attribute_candidates, describing
 from kinfold.tables.related.link import Link
-from kinfold.tables.roles.hierarchy import inferred_hierarchy
+from kinfold.tables.roles.hierarchy import inferred_hierarchy, label_column
 from kinfold.tables.roles.resolve import PARTS, UNNAMED_PARTS
 from kinfold.tables.schema import Column, ColumnChoices, Part, Role
 from kinfold.tables.table import Table
 
-Uses = Mapping[str, str]  # by column: a role, a signal's direction, `type` or `carried`
+Uses = Mapping[str, str]  # by column: a role, a signal's direction, `type`, `label` or `carried`
 
 _SIGNALS = ("low", "high")
 _LEVELS = ("category", "product")
 _LINKED = ("customer_id", "date", "type")
 _TRAITS: tuple[Role, ...] = ("feature", "value", "churn")  # traits, unless they play a part
 _OF_ANY_COLUMN = ("feature", "carried", "ignored")
+_OF_A_CATALOGUE = ("product", "unit_price")
 _MORE_USES = {"features": ("start", "end", *_SIGNALS), "transactions": _LEVELS}
 
 
-def offered_uses(inputs: Inputs, table: Table, column: Column) -> list[str]:
+def offered_uses(inputs: Inputs, table: Table, column: Column, use: str) -> list[str]:
+    if use == "label":  # it follows from the product column, and no option turns it off
+        return [] if table is inputs.products else ["product"]
     if table is inputs.products:
         return ["category", "ignored"] if column.role in ("category", "ignored") else []
     if table is not inputs.main:
@@ -47,11 +50,22 @@ def uses_in(inputs: Inputs, options: Options, is_resolved: bool) -> list[Uses]:
         elif role == "related":
             found.append(_related_uses(table, next(links, Link()), options.columns, is_resolved))
         else:
-            keys = dict.fromkeys(table.profile.having("product", "unit_price"))
-            own = {name: table.column(name).role for name in keys}
-            listed = dict.fromkeys(levels[:-1], "category") | dict.fromkeys(levels[-1:], "product")
-            found.append({name: (own | listed).get(name, "ignored") for name in table.column_names})
+            found.append(_product_uses(table, levels))
     return found
+
+
+def _product_uses(table: Table, levels: list[str]) -> Uses:
+    uses = dict.fromkeys(table.column_names, "ignored")
+    uses |= {it.name: it.role for it in table.profile.columns if it.role in _OF_A_CATALOGUE}
+    return uses | _level_uses(table, levels)
+
+
+def _level_uses(table: Table, levels: list[str]) -> dict[str, str]:
+    if not levels:
+        return {}
+    label = label_column(table.profile.columns, levels[-1])
+    uses = ({label: "label"} if label else {}) | dict.fromkeys(levels, "category")
+    return uses | ({} if levels[-1] in table.having("category") else {levels[-1]: "product"})
 
 
 def _main_uses(table: Table, options: Options, levels: list[str], is_resolved: bool) -> Uses:
@@ -69,10 +83,8 @@ def _main_uses(table: Table, options: Options, levels: list[str], is_resolved: b
     uses = dict.fromkeys(table.column_names, "ignored")
     uses |= {it.name: it.role for it in table.profile.columns if it.role in UNNAMED_PARTS}
     uses |= dict.fromkeys(table.having("currency"), "currency")
-    uses |= _listed(traits, columns) | options.churn.signals | dict.fromkeys(levels, "category")
-    if levels and levels[-1] not in table.having("category"):
-        uses[levels[-1]] = "product"
-    return uses | named
+    uses |= _listed(traits, columns) | options.churn.signals
+    return uses | _level_uses(table, levels) | named
 
 
 def _related_uses(table: Table, link: Link, columns: ColumnChoices, is_resolved: bool) -> Uses:
@@ -172,11 +184,13 @@ def _give_lists(columns: dict[str, Any], table: Table, uses: Uses, is_main: bool
 
 def _hierarchy(inputs: Inputs, levels: list[str], uses: Uses) -> list[str]:
     """The levels that are kept and those that were picked, the broadest first."""
-    own = {it.name: it for role, table in inputs.tables for it in table.profile.columns}
+    distinct = {it.name: it.distinct for _, table in inputs.tables for it in table.profile.columns}
     products = [name for name, use in uses.items() if use == "product"][-1:]
     kept = [name for name in levels if name not in uses]
     if kept[-1:] == levels[-1:] and kept and kept[-1] not in inputs.main.having("category"):
         products = products or kept[-1:]
         kept.pop()
     picked = [name for name, use in uses.items() if use == "category"]
-    return (sorted(kept + picked, key=lambda it: own[it].distinct) if picked else kept) + products
+    if picked:
+        kept = sorted(kept + picked, key=lambda name: distinct.get(name, 0))
+    return kept + products

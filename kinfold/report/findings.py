@@ -136,7 +136,7 @@ class Findings:
         """Column names by the reason why the analysis did without them."""
         chosen = self.options.columns
         parts = chosen.parts.values()
-        used = {*parts, *chosen.include, *self.pictures.trait_columns}
+        used: set[str | None] = {*parts, *chosen.include, *self.pictures.trait_columns}
         if levels := chosen.hierarchy:
             used |= {*levels, label_column(self.pictures.profile.columns, levels[-1])}
         leaking = {

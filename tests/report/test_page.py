@@ -196,7 +196,10 @@ def test_files_dropped_together_find_their_places_and_markup_stays_text(page, ap
     people = log.select("customer_id").unique(maintain_order=True)
     people = people.with_columns(phone=pl.lit(f'{IMAGE},\n"') + pl.col("customer_id"))
     enter(page, api)
-    choose(page, {"products.csv": log.select("product_id", "department", "category").unique()})
+    products = log.select("product_id", "department", "category").unique()
+    choose(
+        page, {"products.csv": products.with_columns(product_name="No. " + pl.col("product_id"))}
+    )
     expect(page.get_by_text("Add the purchases")).to_be_visible()
     is_early = pl.col("order_date") < date(2026, 1, 1)
     files = {"people.csv": people, "a.csv": lines.filter(is_early), IMAGE: lines.filter(~is_early)}
@@ -207,9 +210,14 @@ def test_files_dropped_together_find_their_places_and_markup_stays_text(page, ap
         [[name, rows.write_csv()] for name, rows in files.items()],
     )
     page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
-    expect(page.get_by_role("region", name=IMAGE)).to_contain_text(f"{lines.height:,} rows")
+    later = page.get_by_role("region", name=IMAGE)
+    expect(later).to_contain_text(f"{lines.height:,} rows")
+    for choice, rows in enumerate((files[IMAGE], lines)):
+        later.get_by_label("Append to").select_option(index=choice)
+        expect(later.get_by_role("status")).to_contain_text(f"{rows.height:,} rows")
     expect(page.locator(".badge")).to_have_text(["Product file", "Related file", "Main file"])
     expect(page.get_by_label("Copy phone to")).to_be_checked()
+    expect(use_of(page, "product_name")).to_have_value("label")
     use_of(page, "category").select_option("Left out")
     use_of(page, "status").select_option("Left out")
     page.get_by_label("Day to predict from").fill("2026-05-31")

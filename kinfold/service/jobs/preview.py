@@ -30,6 +30,7 @@ from kinfold.store.base import Document
 from kinfold.store.models import Assignment, Dataset, Job, input_ids
 from kinfold.tables.inputs import Inputs, TableRole
 from kinfold.tables.prepare.identity import row_ids
+from kinfold.tables.roles.doubts import still_true
 from kinfold.tables.schema import Kind, Positive, Totals
 from kinfold.tables.table import Table, match_name, stored_name
 from kinfold.tables.values.cells import categories, is_no_value, text
@@ -61,6 +62,7 @@ class TablePreview(BaseModel):
     dataset_id: str
     role: TableRole
     columns: list[ColumnPreview]
+    warnings: list[Notice]
 
 
 class ChurnValue(BaseModel):
@@ -115,7 +117,7 @@ def preview(tenant: Tenant, form: JobForm) -> Preview:
             options=options,
             refusal=refusal and Failure.model_validate(refusal.as_dict()),
             kind=inputs.main.profile.kind,
-            tables=list(_tables(inputs, [id for _, id in ids], options, is_resolved)),
+            tables=list(_tables(inputs, [id for _, id in ids], options, is_resolved, totals)),
             statuses=_statuses(inputs.main, options),
             totals=totals,
             warnings=dropped_exclusions(options, earlier, inputs) if earlier else [],
@@ -168,21 +170,25 @@ def _leaving(options: Options, positive: Positive | None) -> Options:
 
 
 def _tables(
-    inputs: Inputs, ids: list[str], options: Options, is_resolved: bool
+    inputs: Inputs, ids: list[str], options: Options, is_resolved: bool, totals: Totals | None
 ) -> Iterator[TablePreview]:
     all_uses = uses_in(inputs, options, is_resolved)
+    notices = inputs.warnings
+    if totals:
+        notices = still_true(notices, inputs.main, options.columns, totals)
     for id, (role, table), uses in zip(ids, inputs.tables, all_uses, strict=True):
         first_rows = table.scan().head(_EXAMPLE_ROWS).collect()
         columns = [
             ColumnPreview(
                 name=column.name,
                 use=uses[column.name],
-                offered=offered_uses(inputs, table, column),
+                offered=offered_uses(inputs, table, column, uses[column.name]),
                 examples=_examples(first_rows[stored_name(position)]),
             )
             for position, column in enumerate(table.profile.columns)
         ]
-        yield TablePreview(dataset_id=id, role=role, columns=columns)
+        warnings = [it for it in table.profile.warnings if it in notices]
+        yield TablePreview(dataset_id=id, role=role, columns=columns, warnings=warnings)
 
 
 def _examples(cells: pl.Series) -> list[str]:
