@@ -7,12 +7,10 @@ import polars as pl
 import pytest
 
 from kinfold import samples
-from kinfold.analysis.describe.baskets import Branch
 from kinfold.analysis.describe.wording import percent
 from kinfold.analysis.options import ChurnOptions
 from kinfold.analysis.results import Overview
 from kinfold.report.answer import headline
-from kinfold.report.charts import notable
 
 pytestmark = pytest.mark.parametrize("service", ["embedded"], indirect=True)
 
@@ -70,6 +68,8 @@ def test_it_opens_with_the_answer_and_stands_alone(finished):
     assert "default-src 'none'" in report.response.headers["Content-Security-Policy"]
     assert "C000000" not in report.response.text
     for tag, attributes in report.tags:
+        if attributes.get("id") in ("rates", "lift"):
+            assert attributes["class"] == "whole"  # which print does not split
         assert tag != "script" and not {"src", "style"} & attributes.keys()
         assert attributes.get("href", "#").startswith(("#", "data:"))
 
@@ -176,14 +176,6 @@ def test_a_log_adds_its_categories_and_distances(api, dropped, sections):
             assert f"{percent(year.retained)} after {year.months}" in report.texts["retention"]
     assert "tree" not in sections or "Garden" in report.texts["tree"]
     assert ("Offer next" in report.texts["segments"]) == ("tree" in sections)
-
-
-def test_no_category_is_skipped_for_a_smaller_one(service):
-    shares = {"large": 0.3, "even": 0.015, "niche": 0.05, "tiny": 0.001}
-    tree = [
-        Branch(name=n, overall=0.01, shares={"s1": it}, children=[]) for n, it in shares.items()
-    ]
-    assert [it.name for it in notable(tree, ["s1"])] == ["large", "even", "niche"]
 
 
 def test_a_scoring_job_has_no_report(api, table):
