@@ -3,15 +3,23 @@
 import json
 
 
-def requests_of(api, name, rows, **options):
+def requests_of(api, name, rows, *related, **options):
     """Starts a series, renames its first segment, and lists what to ask about it."""
+    if related:
+        options["related_dataset_ids"] = list(map(api.upload, related))
     job = api.run(rows, series=name, **options)
     path = f"/v1/jobs/{job['id']}"
     api.expect(200, "PATCH", f"{path}/segments/s1", json={"name": "Renamed"})
     for part in ("", "/segments", "/assignments"):
         yield "GET", path + part, None
     yield "GET", f"/v1/datasets/{job['dataset_id']}", None
-    yield "POST", f"{path}/scores", {"records": json.loads(rows.tail(40).write_json())}
+    body = {"records": json.loads(rows.tail(40).write_json())}
+    if related:
+        links = zip(job["options"]["related"], related, strict=True)
+        body["related"] = {
+            it["name"]: json.loads(more.tail(900).write_json()) for it, more in links
+        }
+    yield "POST", f"{path}/scores", body
 
 
 def outgoing_requests(webhook_id, connection_id, sync_id, **_):

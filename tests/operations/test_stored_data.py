@@ -23,6 +23,8 @@ def test_a_stored_data_folder(archive, tmp_path):
         assert len(jobs) >= 4
         for job in jobs:
             assert "Renamed" in api.get(f"/v1/jobs/{job['id']}/report").text
-            later = api.wait(api.submit(job["dataset_id"], series=job["series"]))
+            related = job["options"]["related_dataset_ids"]
+            again = api.submit(job["dataset_id"], series=job["series"], related_dataset_ids=related)
+            later = api.wait(again)
             moves = api.read(f"/v1/jobs/{later['id']}/transitions")
             assert moves["stayed"] >= 0.95 * job["customers"]
