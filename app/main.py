@@ -27,6 +27,7 @@ from .routes import (
     feed,
     jobs,
     operations,
+    page_data,
     pages,
     report,
     results,
@@ -91,6 +92,7 @@ def create_app(backend: Backend) -> FastAPI:
         app.include_router(module.router, responses=refusals)
     app.include_router(operations.router)
     app.include_router(pages.router)
+    app.include_router(page_data.router)
     return app
 
 

@@ -9,7 +9,7 @@ from kinfold.store.base import Document
 
 from ..deps import Admitted, Id, Reader, Uploader
 
-router = APIRouter(prefix="/v1/page")
+router = APIRouter(prefix="/v1/page", include_in_schema=False)
 
 
 @router.get("/key")

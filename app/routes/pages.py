@@ -10,10 +10,7 @@ from fastapi import APIRouter, HTTPException, Response
 from kinfold import terms
 from kinfold.report.render import style_source
 
-from . import page_data
-
 router = APIRouter(include_in_schema=False)
-router.include_router(page_data.router)
 
 _OURS = Path(__file__).parents[1] / "page"
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
