@@ -19,7 +19,7 @@ function Standing({ job, found, contact }) {
   const figures = [
     known(riskTitle(job), found.churn_risk, (it) => risk(job, it)),
     known("Value at risk", found.value_at_risk, money),
-    known(job.metrics?.shape === "orders" ? "Usual spend" : "Recurring revenue", found.value, money),
+    known(job.options.columns.date && !job.options.kind ? "Usual spend" : "Recurring revenue", found.value, money),
     known("Expected in a year", found.expected_value_12m, money),
   ];
   const facts = [
