@@ -44,7 +44,7 @@ def test_related_tables_inform_a_job_and_its_scores(service, api, firm):
     }
     [item] = client.score(job.id, records, TODAY, related).items
     assert item.churn_risk == pytest.approx(fitted[one])
-    with pytest.raises(ApiError, match="events"):
+    with pytest.raises(ApiError, match="Send its records under"):
         client.score(job.id, records)
 
 
