@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kinfold.analysis.features import Encoder, Values
+from kinfold.analysis.features import Encoder, Values, column_identity
 from kinfold.analysis.segments.metrics import SegmentQuality
 from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.notices import Notice
@@ -21,6 +21,17 @@ class Subjects:
     encoder: Encoder
     values: Values
     purchases: Purchases | None = None
+
+    def in_columns_of(self, encoder: Encoder) -> Values:
+        """The values under another fit's features. One that these lack is blank."""
+        wanted = [column_identity(one.name, one.kind) for one in encoder.features]
+        given = [column_identity(one.name, one.kind) for one in self.encoder.features]
+        if wanted == given:
+            return self.values
+        blank = np.full(len(self.values), np.nan, np.float32)
+        return np.column_stack(
+            [self.values[:, given.index(it)] if it in given else blank for it in wanted]
+        )
 
 
 class Segmenter(Protocol):

@@ -8,7 +8,6 @@ from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.series.catalogue import map_whole_log
 from kinfold.analysis.series.continuation import Continuation
 from kinfold.analysis.series.partial import refuse_a_part
-from kinfold.analysis.series.tables import in_columns_of
 from kinfold.analysis.timelines.contract import CustomerBase, Vocabulary
 from kinfold.analysis.timelines.orders.customers import Shoppers
 from kinfold.analysis.timelines.orders.scorer import OrderScorer
@@ -51,7 +50,7 @@ class OrderContinuation(Continuation):
     def earlier_labels(self, customers: CustomerBase) -> Labels:
         """Related tables may have come or gone since."""
         then, today = Encoder(tuple(self._scorer.subject_columns.values())), customers.subjects
-        subjects = Subjects(then, in_columns_of(then, today), today.purchases)
+        subjects = Subjects(then, today.in_columns_of(then), today.purchases)
         return self._scorer.segmenter.place(subjects)[0]
 
     def _outgrown(self, horizon: int, suited: int) -> list[Notice]:

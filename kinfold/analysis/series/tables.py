@@ -3,11 +3,8 @@
 from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
-
 from kinfold.analysis.features import Encoder, column_identity
 from kinfold.analysis.options import Options
-from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.series.comparison import SeriesState
 from kinfold.analysis.series.continuation import Continuation
 from kinfold.analysis.series.exports import with_earlier_exports
@@ -47,7 +44,7 @@ class TableContinuation(Continuation):
 
     def earlier_labels(self, customers: CustomerBase) -> Labels:
         """A column that today's table lacks, or has with another type, is blank."""
-        return self._segmenter.assign(in_columns_of(self._encoder, customers.subjects))
+        return self._segmenter.assign(customers.subjects.in_columns_of(self._encoder))
 
     def _lost_columns(self, encoder: Encoder, options: Options) -> list[Notice]:
         """Those that the segments rest on, unless they were left out on purpose."""
@@ -80,13 +77,3 @@ def _remembering(encoder: Encoder, previous: Encoder) -> Encoder:
     own = {one.name for one in encoder.features if one.kind == "category"}
     earlier = (one for one in (*previous.absent, *previous.features) if one.kind == "category")
     return replace(encoder, absent=tuple(one for one in earlier if one.name not in own))
-
-
-def in_columns_of(encoder: Encoder, subjects: Subjects) -> np.ndarray:
-    wanted = [column_identity(one.name, one.kind) for one in encoder.features]
-    given = [column_identity(one.name, one.kind) for one in subjects.encoder.features]
-    values = subjects.values
-    if wanted == given:
-        return values
-    blank = np.full(len(values), np.nan, np.float32)
-    return np.column_stack([values[:, given.index(it)] if it in given else blank for it in wanted])

@@ -88,7 +88,7 @@ def name_keys(names: pl.Series) -> NDArray[np.uint64]:
     return path_keys(names.to_frame())[:, 0]
 
 
-def find_keys(known: NDArray[np.uint64], keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+def find_keys(known: NDArray[np.integer], keys: NDArray[np.integer]) -> NDArray[np.intp]:
     """Each key's place in the sorted `known`, or `len(known)` if it is not there."""
     places = known.searchsorted(keys)
     if len(known):

@@ -19,6 +19,7 @@ from kinfold.analysis.forecast.learner.logistic import fit_tables, sigmoid
 from kinfold.analysis.forecast.learner.losses import LogLoss
 from kinfold.cluster.kernel import in_slices
 from kinfold.cluster.landmarks import Floats, hash_rows
+from kinfold.cluster.purtree.trees import find_keys
 
 FOLDS = 5
 MOST_ROWS = 60_000
@@ -89,9 +90,8 @@ class RiskModel:
         hashes = hash_rows(values, self.seed)
         log_odds = self._log_odds(bins, _fold(hashes), effects)
         if self.fitted is not None:
-            checksums = _checksums(hashes)
-            found = self.fitted.take(self.fitted.searchsorted(checksums), mode="clip")
-            if len(new := np.flatnonzero(found != checksums)):
+            places = find_keys(self.fitted, _checksums(hashes))
+            if len(new := np.flatnonzero(places == len(self.fitted))):
                 their_effects = effects[new] if len(effects) else effects
                 log_odds[new] = self._mean_log_odds(bins[new], their_effects)
                 if len(effects):

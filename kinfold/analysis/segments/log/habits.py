@@ -5,10 +5,11 @@ the coordinate is a linear copy of it, from recency, frequency and the like, whi
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from kinfold.analysis.features import Values, column_identity
+from kinfold.analysis.features import Encoder, Feature, Values
 from kinfold.analysis.forecast.learner.logistic import sigmoid
 from kinfold.analysis.segments.contract import Subjects
 from kinfold.analysis.segments.table.space import FeatureSpace, fit_space
@@ -23,20 +24,14 @@ _SUREST = 0.001  # no risk counts as nearer than this to 0 or 1
 class Habits:
     """From a customer's features to their risk and their value, as multiples of a spread."""
 
-    features: tuple[tuple[str, str], ...]  # name and kind
+    features: tuple[tuple[str, Any], ...]  # name and kind
     space: FeatureSpace
     slopes: Floats  # (coordinate of `space` and a constant, 2): to log odds, and to value
     scales: Floats  # (2,): 0 for what does not steer
 
     def points(self, subjects: Subjects) -> Floats:
         """Shape (customers, 2). A feature that is no longer given counts as typical."""
-        given = {
-            column_identity(one.name, one.kind): column
-            for one, column in zip(subjects.encoder.features, subjects.values.T, strict=True)
-        }
-        values = np.full((len(subjects.values), len(self.features)), np.nan, np.float32)
-        for place, feature in enumerate(self.features):
-            values[:, place] = given.get(column_identity(*feature), np.nan)
+        values = subjects.in_columns_of(Encoder(tuple(Feature(*it) for it in self.features)))
         return _positions(_design(self.space, values), self.slopes) * self.scales
 
 

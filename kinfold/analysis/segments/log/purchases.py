@@ -19,9 +19,9 @@ def bought(purchases: Purchases) -> tuple[Hashes, Lines]:
             "no_products", "snn-purtree needs products: name their columns in columns.hierarchy."
         )
     lines = purchases.lines
-    return path_keys(purchases.paths), lines if lines.is_purchase.all() else lines.take(
-        lines.is_purchase
-    )
+    if not lines.is_purchase.all():
+        lines = lines.take(lines.is_purchase)
+    return path_keys(purchases.paths), lines
 
 
 def line_weights(lines: Lines) -> Floats:

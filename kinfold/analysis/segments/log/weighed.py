@@ -132,13 +132,12 @@ def segment_by_spend(
     )
 
     continued = start(blank, trees, subjects, settings) if start else None
-    segmenter = continued[0] if continued else blank
-    points = segmenter.points(trees, subjects)
-    sample = WeightedPoints(points[found.rows], np.ones(len(found.rows)), found.hashes)
     steadiness, candidates, steps = None, list[Candidate](), list[Step](["series"])
     if continued:
-        labels = continued[1]
+        segmenter, labels = continued
     else:
+        points = blank.points(trees, subjects)
+        sample = WeightedPoints(points[found.rows], np.ones(len(found.rows)), found.hashes)
         starts, candidates = _choose_starts(sample, size, n_segments, settings.n_neighbors, seed)
         segmenter, labels = blank.around(best_centres(sample, starts), points)
         steadiness = stability(
@@ -152,9 +151,8 @@ def segment_by_spend(
         steps += ["centres"]
 
     shown = found.rows[:MEASURED]
-    quality, distances = measure(
-        shown, None, cdist(points[shown], points[shown]), labels, steadiness, candidates
-    )
+    few = segmenter.points(trees.take(shown), replace(subjects, values=subjects.values[shown]))
+    quality, distances = measure(shown, None, cdist(few, few), labels, steadiness, candidates)
     quality.decided_by, quality.started_from = steps, None if continued else "density_peaks"
     return Segmentation(labels, segmenter, quality, distances)
 
