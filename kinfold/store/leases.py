@@ -7,7 +7,7 @@ was canceled, replaced or merely slow changes nothing when it comes back.
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select, update
+from sqlalchemy import ColumnElement, Select, exists, select, update
 from sqlalchemy.orm import Session
 
 from kinfold.store.base import Work, now
@@ -33,9 +33,12 @@ class Lease[Row: Work]:
         query = select(self.model).where(*self._still_ours())
         return session.scalar(query.with_for_update(of=self.model))
 
-    def _still_ours(self) -> tuple[ColumnElement[bool], ...]:
+    def has_succeeded(self, session: Session) -> bool:
+        return bool(session.scalar(select(exists().where(*self._still_ours("succeeded")))))
+
+    def _still_ours(self, status: str = "running") -> tuple[ColumnElement[bool], ...]:
         model = self.model
-        return model.pk == self.pk, model.attempt == self.attempt, model.status == "running"
+        return model.pk == self.pk, model.attempt == self.attempt, model.status == status
 
 
 def waiting[Row: Work](model: type[Row]) -> Select[Row]:

@@ -5,9 +5,10 @@ import pytest
 
 from kinfold.analysis.forecast import labels, reasons
 from kinfold.analysis.forecast.learner.binning import to_bins
+from kinfold.analysis.forecast.learner.folds import MOST_FOLDS
 from kinfold.analysis.forecast.learner.growing import bundled, grow_tree, units_of
 from kinfold.analysis.forecast.learner.kernels import DEPTH, NO_SPLIT
-from kinfold.analysis.forecast.learner.model import FOLDS, fit_risk
+from kinfold.analysis.forecast.learner.model import fit_risk
 from kinfold.analysis.forecast.reasons import in_words
 from kinfold.analysis.timelines.subscriptions.calendar import after_cycles
 from kinfold.tables.values.billing import MONTH
@@ -55,7 +56,7 @@ def test_a_column_is_credited_with_the_splits_on_it(rows):
     values = random.normal(size=(1500, 35)).astype(np.float32)
     left = (values[:, 1] * values[:, 34] + values[:, 20] > 0).astype(float)
     model = fit_risk(values, np.zeros(35, bool), left, 0).model
-    trees, bins, fold = model.trees, to_bins(values[:rows], model.edges), FOLDS - 1
+    trees, bins, fold = model.trees, to_bins(values[:rows], model.edges), MOST_FOLDS - 1
     scores, effects = np.zeros(rows), np.empty((rows, 35), np.float32)
     trees.add(bins, np.full(rows, fold, np.uint8), model.linear, scores, effects)
 

@@ -8,9 +8,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from kinfold.analysis.forecast.learner.binning import fit_edges, to_bins
+from kinfold.analysis.forecast.learner.folds import MOST_FOLDS
 from kinfold.analysis.forecast.learner.kernels import DEPTH
 from kinfold.analysis.forecast.learner.logistic import sigmoid
-from kinfold.analysis.forecast.learner.model import FOLDS, fit_risk
+from kinfold.analysis.forecast.learner.model import fit_risk
 from kinfold.analysis.forecast.ranking import Ranked
 from kinfold.cluster.landmarks import hash_rows
 
@@ -55,7 +56,7 @@ def test_the_kernel_agrees_with_a_plain_walk_down_the_trees(fitted):
     values, _, _, fit = fitted
     model, forest, rows = fit.model, fit.model.trees, values[:40]
     expected = []
-    for bins, fold in zip(to_bins(rows, model.edges), hash_rows(rows, 0) % FOLDS, strict=True):
+    for bins, fold in zip(to_bins(rows, model.edges), hash_rows(rows, 0) % MOST_FOLDS, strict=True):
         total = model.intercepts[fold] + model.linear[fold, range(5), bins].sum()
         ranked = forest.ranks[fold, range(5), bins]
         for tree in range(forest.steps.shape[1]):

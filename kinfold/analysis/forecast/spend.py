@@ -28,10 +28,8 @@ def backtest_spend(
             or not projection(cases.values).all()
         ):
             return None
-        step = -(-len(owners) // rehearsal.timelines.design.training_rows)
-        return fit_spend(
-            cases.values[::step], projection, cases.spent[::step], owners[::step], seed
-        )
+        most_rows = rehearsal.timelines.design.training_rows
+        return fit_spend(cases.values, projection, cases.spent, owners, most_rows, seed)
 
     tested = rehearsal.tested(rehearsal.last)
     spent = tested.spent.clip(min=0)

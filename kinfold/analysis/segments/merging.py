@@ -11,8 +11,8 @@ from kinfold.cluster.kernel import in_parallel
 from kinfold.cluster.landmarks import Floats, Hashes, Indices, Labels, scramble, thin
 from kinfold.cluster.scs.centres import (
     Centres,
-    centre_costs,
     centres_of,
+    nearest_centres,
     out_of_bounds,
     settle_centres,
     spread_out,
@@ -83,11 +83,12 @@ def best_centres(cloud: WeightedPoints, starts: list[Floats]) -> Floats:
 
     Any one start ends in whichever local optimum lies nearest, and that changes with the seed.
     """
-    points, weights, bounds = cloud.points, cloud.weights, share_bounds(len(starts[0]))
+    points, weights = np.asfortranarray(cloud.points), cloud.weights
+    bounds = share_bounds(len(starts[0]))
     explained = variance_explainer(points, weights)
 
     def merit(start: Floats) -> float:
-        labels = centre_costs(points, start).argmin(axis=1).astype(np.int32)
+        labels = nearest_centres(points, start)
         shares = np.bincount(labels, weights, len(start)) / weights.sum()
         return explained(labels) - out_of_bounds(shares, bounds)
 

@@ -12,6 +12,7 @@ from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.cluster.partition import Partition
 
 _MAX_STEPS = 30
+_TILE = 200  # points, which stay in the cache while every centre is tried
 _SETTLED = 0.002  # the share of points that may still be moving
 
 
@@ -34,8 +35,13 @@ def centres_of(points: Floats, weights: Floats, labels: NDArray[np.integer]) -> 
 @kernel
 def _add_up(points: Floats, weights: Floats, labels: Labels, sums: Floats) -> None:
     for row in range(len(points)):
-        for axis in range(points.shape[1]):
-            sums[labels[row], axis] += weights[row] * points[row, axis]
+        _add_point(points, row, weights[row], sums, labels[row])
+
+
+@kernel
+def _add_point(points: Floats, row: int, weight: float, sums: Floats, label: int) -> None:
+    for axis in range(points.shape[1]):
+        sums[np.uint64(label), axis] += weight * points[np.uint64(row), axis]
 
 
 def centre_costs(points: Floats, centres: Floats) -> Floats:
@@ -45,6 +51,37 @@ def centre_costs(points: Floats, centres: Floats) -> Floats:
     return costs
 
 
+def nearest_centres(points: Floats, centres: Floats) -> Labels:
+    """Quickest for points in Fortran order."""
+    return _nearest(np.ascontiguousarray(points.T), np.ascontiguousarray(centres))
+
+
+@kernel
+def _nearest(by_axis: Floats, centres: Floats) -> Labels:
+    """With so few centres, this takes half the time of a product of matrices."""
+    width, size = by_axis.shape
+    labels, least, costs = np.zeros(size, np.int32), np.full(size, np.inf), np.empty(size)
+    for start in range(0, size, _TILE):
+        rows = range(np.uint64(start), np.uint64(min(start + _TILE, size)))
+        for label, centre in enumerate(centres):
+            offset = np.square(centre).sum() / 2
+            for row in rows:
+                costs[row] = offset
+            for axis in range(0, width - 3, 4):
+                a, b, c, d = centre[axis], centre[axis + 1], centre[axis + 2], centre[axis + 3]
+                for row in rows:
+                    front = a * by_axis[axis, row] + b * by_axis[axis + 1, row]
+                    costs[row] -= front + (c * by_axis[axis + 2, row] + d * by_axis[axis + 3, row])
+            for axis in range(width - width % 4, width):
+                a = centre[axis]
+                for row in rows:
+                    costs[row] -= a * by_axis[axis, row]
+            for row in rows:
+                if costs[row] < least[row]:
+                    labels[row], least[row] = label, costs[row]
+    return labels
+
+
 def settle_centres(
     points: Floats, weights: Floats, centres: Floats, bounds: tuple[float, float] = (0, 1)
 ) -> Centres:
@@ -52,53 +89,55 @@ def settle_centres(
 
     scikit-learn's KMeans has no such bounds, and takes longer to start than these problems do.
     """
-    points, fit, fault = np.ascontiguousarray(points), None, np.inf
-    by_axis = np.ascontiguousarray(points.T)
-    labels, sums = np.full(len(points), -1, np.int32), np.zeros(centres.shape)
+    by_row, by_axis = np.ascontiguousarray(points), np.ascontiguousarray(points.T)
     for _ in range(_MAX_STEPS):
-        labels, costs = labels.copy(), (-2 * centres) @ by_axis
-        sizes, moved = _move(costs, np.square(centres).sum(axis=1), points, weights, labels, sums)
-        if not sizes.all():
-            if fit is not None:
-                break
-            centres = _reseeded(points, centres, int(sizes.argmin()))
-            continue
-        excess = out_of_bounds(sizes / sizes.sum(), bounds)
-        if excess > fault:
-            break
-        is_settled = fit is not None and moved / len(points) <= _SETTLED
-        fit, fault = Centres(centres, labels), excess
-        if is_settled:
-            break
-        centres = sums / sizes[:, None]
-    if fit is None:  # there are fewer distinct points than centres
-        used, places = np.unique(centre_costs(points, centres).argmin(axis=1), return_inverse=True)
-        return Centres(centres[used], places.astype(np.int32))
-    return fit
+        labels = nearest_centres(by_axis.T, centres)
+        if (sizes := np.bincount(labels, weights, len(centres))).all():
+            start = np.ascontiguousarray(centres), labels, (float(bounds[0]), float(bounds[1]))
+            return Centres(*_step_on(by_row, by_axis, weights, *start))
+        centres = _reseeded(points, centres, int(sizes.argmin()))
+    # There are fewer distinct points than centres.
+    used, places = np.unique(nearest_centres(points, centres), return_inverse=True)
+    return Centres(centres[used], places.astype(np.int32))
 
 
 @kernel
-def _move(
-    costs: Floats, offsets: Floats, points: Floats, weights: Floats, labels: Labels, sums: Floats
-) -> tuple[Floats, int]:
-    """Each point, and its part of `sums`, to its cheapest centre: the sizes, and how many moved."""
-    best, least = np.zeros(len(points), np.int64), np.full(len(points), np.inf)
-    for centre in range(len(costs)):
+def _step_on(
+    points: Floats,
+    by_axis: Floats,
+    weights: Floats,
+    centres: Floats,
+    labels: Labels,
+    bounds: tuple[float, float],
+) -> tuple[Floats, Labels]:
+    """From centres that all have points, and each point's nearest."""
+    sums, sizes = np.zeros(centres.shape), _sizes(labels, weights, len(centres))
+    _add_up(points, weights, labels, sums)
+    fault = out_of_bounds(sizes / sizes.sum(), bounds)
+    for _ in range(_MAX_STEPS - 1):
+        means = sums / sizes.reshape(-1, 1)
+        nearest, moved = _nearest(by_axis, means), 0
+        sizes = _sizes(nearest, weights, len(centres))
+        excess = out_of_bounds(sizes / sizes.sum(), bounds)
+        if excess > fault or not sizes.all():
+            break
         for row in range(len(points)):
-            cost = costs[centre, row] + offsets[centre]
-            if cost < least[row]:
-                best[row], least[row] = centre, cost
-    sizes, moved = np.zeros(len(costs)), 0
-    for row in range(len(points)):
-        old, new, weight = labels[row], best[row], weights[row]
-        sizes[new] += weight
-        if new != old:
-            labels[row], moved = new, moved + 1
-            for axis in range(points.shape[1]):
-                sums[new, axis] += weight * points[row, axis]
-            for axis in range(points.shape[1] if old >= 0 else 0):
-                sums[old, axis] -= weight * points[row, axis]
-    return sizes, moved
+            if nearest[row] != labels[row]:
+                _add_point(points, row, weights[row], sums, nearest[row])
+                _add_point(points, row, -weights[row], sums, labels[row])
+                moved += 1
+        centres, labels, fault = means, nearest, excess
+        if moved / len(points) <= _SETTLED:
+            break
+    return centres, labels
+
+
+@kernel
+def _sizes(labels: Labels, weights: Floats, count: int) -> Floats:
+    sizes = np.zeros(count)
+    for row in range(len(labels)):
+        sizes[labels[row]] += weights[row]
+    return sizes
 
 
 def spread_out(points: Floats, weights: Floats, count: int, random: np.random.Generator) -> Indices:
@@ -130,9 +169,13 @@ def variance_explainer(points: Floats, weights: Floats) -> Callable[[Labels], fl
     return share
 
 
+@kernel
 def out_of_bounds(shares: Floats, bounds: tuple[float, float]) -> float:
     """By how much, in all, the shares fall outside the smallest and the largest allowed."""
-    return float(np.abs(shares - shares.clip(*bounds)).sum())
+    excess = 0.0
+    for share in shares:
+        excess += max(bounds[0] - share, share - bounds[1], 0.0)
+    return excess
 
 
 def _reseeded(points: Floats, centres: Floats, empty: int) -> Floats:

@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
-from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse import csr_array
 
+from kinfold.cluster.kernel import kernel
 from kinfold.cluster.landmarks import Floats
+
+Block = NDArray[np.float32]  # (point, vector)
+Sparse = tuple[NDArray[np.uint64], NDArray[np.uint32], NDArray[np.float32]]  # as in a `csr_array`
 
 _DENSE_BELOW = 250
 _SPARE_VECTORS = 8
@@ -36,19 +41,23 @@ def low_spectrum(graph: csr_array, count: int, seed: int) -> Spectrum:
     every copy, where Lanczos may miss some, and it needs only sparse times dense products.
     """
     size = graph.shape[0]
-    scale = diags_array(graph.sum(axis=1) ** -0.5)
-    laplacian = eye_array(size, format="csr") - scale @ graph @ scale
+    scale = graph.sum(axis=1) ** -0.5
+    ties = graph.data * scale[graph.indices] * scale.repeat(np.diff(graph.indptr))
     width = count + _SPARE_VECTORS
     if size < max(_DENSE_BELOW, 4 * width):
-        values, vectors = linalg.eigh(laplacian.toarray(), driver="evd")
+        normalised = csr_array((ties, graph.indices, graph.indptr), graph.shape)
+        values, vectors = linalg.eigh(np.eye(size) - normalised.toarray(), driver="evd")
         return Spectrum(values[:count], vectors[:, :count])
 
-    laplacian = laplacian.astype(np.float32)
+    starts, places = graph.indptr.astype(np.uint64), graph.indices.astype(np.uint32)
+    sparse = starts, places, ties.astype(np.float32)
     vectors = np.random.default_rng(seed).standard_normal((size, width))
     cutoff = 0.5
     for _ in range(_MAX_ROUNDS):
-        block = _damp_above(cutoff, laplacian, vectors)
-        image = (laplacian @ block.astype(np.float32)).astype(np.float64)
+        damped = _damp_above(cutoff, sparse, vectors.astype(np.float32))
+        block, image = damped.astype(np.float64), damped.copy()
+        _add_product(sparse, np.float32(-1), damped, image)
+        image = image.astype(np.float64)
         values, rotation = linalg.eigh(block.T @ image, block.T @ block)
         vectors = block @ rotation
         residuals = image @ rotation[:, :count] - vectors[:, :count] * values[:count]
@@ -58,16 +67,29 @@ def low_spectrum(graph: csr_array, count: int, seed: int) -> Spectrum:
     return Spectrum(np.maximum(values[:count], 0), vectors[:, :count])
 
 
-def _damp_above(cutoff: float, laplacian: csr_array, vectors: Floats) -> Floats:
+@kernel
+def _damp_above(cutoff: float, normalised: Sparse, before: Block) -> Block:
     """Apply the Chebyshev polynomial that stays within ±1 from `cutoff` to 2, and soars below."""
     centre, radius = (2 + cutoff) / 2, (2 - cutoff) / 2
     degree = min(int(_GROWTH / np.arccosh(centre / radius)), _MAX_DEGREE)
-    identity = eye_array(len(vectors), format="csr", dtype=np.float32)
-    doubled = (identity * centre - laplacian) * (2 / radius)
-    before = vectors.astype(np.float32)
-    current = doubled @ before / 2
+    own, others = np.float32((centre - 1) / radius), np.float32(1 / radius)
+    current = own * before
+    _add_product(normalised, others, before, current)
     for _ in range(degree - 1):
-        following = doubled @ current
-        following -= before
+        following = (own + own) * current - before
+        _add_product(normalised, others + others, current, following)
         before, current = current, following
-    return np.asarray(current, np.float64)
+    return current
+
+
+@kernel
+def _add_product(matrix: Sparse, factor: np.float32, block: Block, sums: Block) -> None:
+    """`sums += factor * matrix @ block`. Two terms at a time take half of SciPy's time."""
+    starts, places, ties = matrix
+    for row in range(len(sums)):
+        for first in range(starts[row], starts[row + 1], np.uint64(2)):
+            second = min(first + np.uint64(1), starts[row + 1] - np.uint64(1))
+            a, b = factor * ties[first], factor * ties[second] * np.float32(second > first)
+            one, other = places[first], places[second]
+            for vector in range(block.shape[1]):
+                sums[row, vector] += a * block[one, vector] + b * block[other, vector]

@@ -13,15 +13,10 @@ import psutil
 from kinfold import logs
 from kinfold.errors import Unavailable
 from kinfold.service.datasets import reader
+from kinfold.service.memory import REST_SECONDS, RETURNING
 from kinfold.tables.table import Table
 
-_REST_SECONDS = 3.0
 _KEEP_BELOW_MB = 256
-_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    # Otherwise polars gives freed memory back only while it is at work.
-    "_RJEM_MALLOC_CONF": "background_thread:true" if sys.platform == "linux" else "",
-}
 
 
 class _Reader:
@@ -32,7 +27,7 @@ class _Reader:
             [sys.executable, "-P", "-c", f"from {reader.__name__} import main; main()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ENVIRONMENT,
+            env=os.environ | RETURNING | {"OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,
         )
 
@@ -69,7 +64,7 @@ class Readers:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._idle: list[_Reader] = []
-        self._rest = threading.Timer(_REST_SECONDS, self.keep_one)
+        self._rest = threading.Timer(REST_SECONDS, self.keep_one)
         atexit.register(self._close)
 
     def read(self, order: reader.Order) -> Table:
@@ -81,7 +76,7 @@ class Readers:
         with self._lock:
             self._idle.append(taken)
             self._rest.cancel()
-            self._rest = threading.Timer(_REST_SECONDS, self.keep_one)
+            self._rest = threading.Timer(REST_SECONDS, self.keep_one)
             self._rest.daemon = True
             self._rest.start()
         if isinstance(answer, Exception):

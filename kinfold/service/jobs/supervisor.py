@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -18,6 +19,7 @@ from kinfold.errors import KinfoldError
 from kinfold.queue.broker import ANALYSIS, DELIVERY
 from kinfold.service.backend import Backend
 from kinfold.service.jobs import scheduling
+from kinfold.service.memory import REST_SECONDS, RETURNING
 from kinfold.store.leases import Lease, lease_of
 from kinfold.store.models import Job
 
@@ -29,7 +31,7 @@ _PROGRESS_SECONDS = 0.2
 _RENEW_SECONDS = 1.0
 # Inside the ten seconds that Docker waits before it kills.
 _SHUTDOWN_SECONDS = 5.0
-# A child that a large job has swollen is replaced, which gives the memory back.
+# A child that stays larger than this at rest is replaced, which gives the memory back.
 _KEEP_BELOW_MB = 1024
 
 
@@ -40,7 +42,11 @@ class Child:
         # Not forked: a fork hangs once its parent has used polars or OpenMP.
         command = [sys.executable, "-P", "-m", "kinfold.service.jobs.child"]
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | RETURNING,
+            start_new_session=True,
         )
         self._messages: SimpleQueue[dict[str, Any]] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
@@ -90,13 +96,15 @@ class Supervisor:
         self._backend = backend
         self._child = Child()
         self._stop_by: float | None = None
+        self._using_child = threading.Lock()
+        self._rest: threading.Timer | None = None
         self.busy = False
 
     def run_due_jobs(self) -> None:
         self.busy = True
         try:
             while self._stop_by is None and (job := scheduling.claim_next(self._backend)):
-                with logs.tagged(job_id=job.id):
+                with logs.tagged(job_id=job.id), self._using_child:
                     log.info("job started", extra={"attempt": job.attempt})
                     self._run(lease_of(job))
                 self._backend.queue.wake(DELIVERY)
@@ -108,9 +116,13 @@ class Supervisor:
         self._stop_by = self._stop_by or time.monotonic() + _SHUTDOWN_SECONDS
 
     def close(self) -> None:
-        self._child.kill()
+        self.wind_down()
+        with self._using_child:
+            self._child.kill()
 
     def _run(self, lease: Lease[Job]) -> None:
+        if self._rest:
+            self._rest.cancel()
         if not self._child.alive:
             self._replace_child()
         self._child.start(lease)
@@ -119,8 +131,11 @@ class Supervisor:
             ending = self._watch(lease)
         finally:
             # Before any write: a child that is saving its results holds the job's row.
-            if not ending.get("idle") or self._child.megabytes > _KEEP_BELOW_MB:
+            if not ending.get("idle"):
                 self._replace_child()
+        self._rest = threading.Timer(REST_SECONDS, self._keep_slim)
+        self._rest.daemon = True
+        self._rest.start()
         match ending["outcome"]:
             case "fail":
                 scheduling.fail(self._backend, lease, KinfoldError(**ending["error"]))
@@ -129,6 +144,11 @@ class Supervisor:
             case "hand back":
                 scheduling.hand_back(self._backend, lease)
                 self._backend.queue.wake(ANALYSIS)
+
+    def _keep_slim(self) -> None:
+        with self._using_child:
+            if self._child.megabytes > _KEEP_BELOW_MB:
+                self._replace_child()
 
     def _replace_child(self) -> None:
         self._child.kill()
@@ -189,12 +209,12 @@ class _LeaseKeeper:
                 continue
             try:
                 with backend.db.writing() as session:
-                    ours = lease.renew(session, seconds, **news)
+                    # The child's own commit ends the lease too, and its report may be slow.
+                    ours = lease.renew(session, seconds, **news) or lease.has_succeeded(session)
             except SQLAlchemyError:
                 log.warning("could not renew the lease", exc_info=True)
                 continue
             recorded, renewed = news, time.monotonic()
-            # When the child's own commit ended the lease, its message is a moment behind.
-            if not ours and not self._stopped.wait(_PROGRESS_SECONDS):
+            if not ours:
                 self.lost = True
                 return

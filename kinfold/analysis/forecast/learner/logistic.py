@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinfold.analysis.features import Values
+from kinfold.analysis.forecast.learner.folds import rows_needed
 from kinfold.analysis.forecast.learner.kernels import BINS
 from kinfold.cluster.landmarks import Floats, Indices
 
@@ -66,7 +67,8 @@ def fit_tables(
     bases = [_basis(*it, share) for it in zip(values.T, by_column, categorical, strict=True)]
     widths = np.array([basis.shape[1] for basis in bases])
     terms = 1 + np.sort(widths)[-_MOST_COLUMNS:].sum()
-    rows = slice(0, None, 1 + len(bins) // max(_MOST_CELLS // terms, 20_000))
+    most = max(_MOST_CELLS // terms, 20_000) * rows_needed(n_folds)
+    rows = slice(0, None, 1 + int(len(bins) / most))
     by_column, outcome, folds = by_column[:, rows], outcome[rows], folds[rows]
 
     intercepts, tables = np.empty(n_folds), np.zeros((n_folds, len(bases), BINS))

@@ -2,7 +2,7 @@
 
 A hash of a row's values picks its fold, and the model fitted without that fold scores it. So equal
 rows get equal risks, row order plays no part, and scoring a fitted customer repeats their risk.
-A row that no fold has seen gets the mean of all five, which ranks better than any one.
+A row that no fold has seen gets the mean of all of them, which ranks better than any one.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ from kinfold.analysis.features import Values
 from kinfold.analysis.forecast.learner.binning import fit_edges, to_bins
 from kinfold.analysis.forecast.learner.boosting import NO_EFFECTS, BoostedTrees, boost
 from kinfold.analysis.forecast.learner.calibration import blend, fit_curve
+from kinfold.analysis.forecast.learner.folds import fold_of, plan_folds
 from kinfold.analysis.forecast.learner.logistic import fit_tables, sigmoid
 from kinfold.analysis.forecast.learner.losses import LogLoss
 from kinfold.argsort import rising_order
@@ -22,7 +23,6 @@ from kinfold.cluster.kernel import in_slices
 from kinfold.cluster.landmarks import Floats, hash_rows
 from kinfold.cluster.purtree.trees import find_keys
 
-FOLDS = 5
 MOST_ROWS = 60_000
 _CROWD = 20
 _PEERS, _BANDS = 2_000, 20
@@ -40,7 +40,7 @@ class Peers:
 
 @dataclass(frozen=True)
 class RiskModel:
-    """The five fold models, with the weights of the blend multiplied in."""
+    """The fold models, with the weights of the blend multiplied in."""
 
     seed: int
     edges: Values  # (column, bin)
@@ -87,7 +87,7 @@ class RiskModel:
         if self.averages_folds:
             return _chance(self._mean_log_odds(bins, effects), self.curve)
         hashes = hash_rows(values, self.seed)
-        log_odds = self._log_odds(bins, _fold(hashes), effects)
+        log_odds = self._log_odds(bins, fold_of(hashes, len(self.intercepts)), effects)
         if self.fitted is not None:
             places = find_keys(self.fitted, _checksums(hashes))
             if len(new := np.flatnonzero(places == len(self.fitted))):
@@ -100,9 +100,9 @@ class RiskModel:
     def _mean_log_odds(self, bins: NDArray[np.uint8], effects: NDArray[np.float32]) -> Floats:
         log_odds, part = np.zeros(len(bins)), np.empty_like(effects)
         effects[:] = 0
-        for fold in range(FOLDS):
-            log_odds += self._log_odds(bins, np.full(len(bins), fold, np.uint8), part) / FOLDS
-            effects += part / FOLDS
+        for fold in range(n_folds := len(self.intercepts)):
+            log_odds += self._log_odds(bins, np.full(len(bins), fold, np.uint8), part) / n_folds
+            effects += part / n_folds
         return log_odds
 
     def _log_odds(
@@ -135,20 +135,23 @@ def fit_risk(
     Where a customer has several rows, `owners` numbers the customers, and each stays in one fold.
     Such a model is for later rows only, and gives them the mean of all its folds.
     """
+    n_folds, most_rows = plan_folds(most_rows, _supply(outcome, most_rows), owners)
     rows, hashes = training_rows(values, outcome, seed, most_rows)
     # Thinning the common class multiplies the odds by a known factor, which is taken out again.
     thinning = _log_odds(outcome[rows]) - _log_odds(outcome)
     sample, left = values[rows], outcome[rows]
-    folds = _training_folds(hashes, seed) if owners is None else _fold(owners[rows])
+    folds = (
+        _training_folds(hashes, n_folds, seed) if owners is None else fold_of(owners[rows], n_folds)
+    )
     edges = fit_edges(sample)
     bins = to_bins(sample, edges)
 
     repeats = 1 if owners is None else len(rows) / len(np.unique(owners[rows]))
-    intercepts, tables = fit_tables(sample, bins, categorical, left, folds, FOLDS, repeats)
+    intercepts, tables = fit_tables(sample, bins, categorical, left, folds, n_folds, repeats)
     linear = intercepts[folds]
     for column in range(bins.shape[1]):
         linear += tables[folds, column, bins[:, column]]
-    trees, starts, boosted = boost(bins, categorical, LogLoss(left), folds, FOLDS, seed)
+    trees, starts, boosted = boost(bins, categorical, LogLoss(left), folds, n_folds, seed)
 
     design = np.column_stack([np.ones(len(rows)), linear, boosted])
     offset, linear_weight, tree_weight = weights = blend(design, left)
@@ -162,7 +165,7 @@ def fit_risk(
         replace(trees, steps=(tree_weight * trees.steps).astype(np.float32)),
         curve,
         averages_folds=owners is not None,
-        # With rows to spare one fold is nearly as good, and scores the millions five times faster.
+        # With rows to spare one fold is nearly as good as their mean, and quicker on millions.
         fitted=np.unique(_checksums(hashes)) if owners is None and len(rows) < most_rows else None,
     )
     return RiskFit(model, rows, _chance(design @ weights, curve))
@@ -182,18 +185,13 @@ def _checksums(hashes: NDArray[np.uint64]) -> NDArray[np.uint32]:
     return (hashes >> np.uint64(32)).astype(np.uint32)
 
 
-def _fold(numbers: NDArray[np.integer]) -> NDArray[np.uint8]:
-    return (numbers % FOLDS).astype(np.uint8)
-
-
 def training_rows(
     values: Values, outcome: Floats, seed: int, most: int
 ) -> tuple[NDArray[np.intp], NDArray[np.uint64]]:
     """At most `most` rows, a rare class whole, in an order that the file's order cannot change."""
     hashes = hash_rows(values, seed)
     rare, common = sorted((np.flatnonzero(outcome == side) for side in (0, 1)), key=len)
-    share = len(rare) / (len(rare) + len(common))
-    rare_quota = min(len(rare), max(round(share * most), most // 5))
+    rare_quota = min(len(rare), _rare_quota(len(rare), len(common), most))
     picked = []
     for members, quota in ((rare, rare_quota), (common, most - rare_quota)):
         members = members[rising_order(hashes[members])]
@@ -205,12 +203,22 @@ def training_rows(
     return rows, hashes[rows]
 
 
-def _training_folds(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.uint8]:
+def _rare_quota(rare: int, common: int, most: int) -> int:
+    return max(round(rare / (rare + common) * most), most // 5)
+
+
+def _supply(outcome: Floats, most: int) -> float:
+    """How many times over the rows could fill the quotas of both classes."""
+    rare, common = sorted(int(np.count_nonzero(outcome == side)) for side in (0, 1))
+    return min(rare / _rare_quota(rare, common, most), (rare + common) / most)
+
+
+def _training_folds(hashes: NDArray[np.uint64], n_folds: int, seed: int) -> NDArray[np.uint8]:
     """The hash's fold, except that a crowd of equal rows is dealt over all the folds.
 
     With a few coarse columns, holding out a whole crowd would hide a kind of customer from the
     model that scores it, while any one member's outcome counts for little.
     """
     _, sizes = np.unique(hashes, return_counts=True)
-    dealt = np.random.default_rng(seed).integers(FOLDS, size=len(hashes), dtype=np.uint8)
-    return np.where(np.repeat(sizes >= _CROWD, sizes), dealt, _fold(hashes))
+    dealt = np.random.default_rng(seed).integers(n_folds, size=len(hashes), dtype=np.uint8)
+    return np.where(np.repeat(sizes >= _CROWD, sizes), dealt, fold_of(hashes, n_folds))

@@ -29,7 +29,7 @@ from kinfold.cluster.purtree.peak_merging import PEAKS, small_groups
 from kinfold.cluster.purtree.shares import ShareSpace
 from kinfold.cluster.purtree.trees import PurchaseTrees, name_keys
 from kinfold.cluster.quality import silhouette
-from kinfold.cluster.scs.centres import centre_costs, variance_explained
+from kinfold.cluster.scs.centres import centre_costs, nearest_centres, variance_explained
 from kinfold.cluster.size_limits import size_penalties
 from kinfold.notices import Notice
 
@@ -143,7 +143,7 @@ def segment_by_spend(
         steadiness = stability(
             sample,
             labels[found.rows],
-            lambda _, half: centre_costs(sample.points, best_centres(half, starts)).argmin(axis=1),
+            lambda _, half: nearest_centres(sample.points, best_centres(half, starts)),
             seed,
         )
         steered: list[Step] = ["risk", "value"]

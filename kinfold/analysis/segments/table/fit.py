@@ -1,5 +1,6 @@
 """Segments of a feature table, by SC-S."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -74,7 +75,7 @@ def segment_table(
     params = settings.model_dump()
     asked = None if n_segments == "auto" else n_segments
     size = settings.n_landmarks and max(settings.n_landmarks, 4 * (asked or 0))
-    with serial_blas():
+    with serial_blas(), ThreadPoolExecutor(1) as beside:
         sample = _draw_sample(
             features, values, size and size * _SAMPLE_PER_LANDMARK, settings.scaling, seed
         )
@@ -92,19 +93,23 @@ def segment_table(
             segmenter, labels = continued
         else:
             counts = candidate_counts(n_segments, len(np.unique(hash_rows(cloud.points, 0))))
-            choice = choose_groups(sample.cloud, cloud, counts, settings, sample.steered, seed)
+            choice = choose_groups(
+                sample.cloud, cloud, counts, settings, sample.steered, seed, beside
+            )
             blank = _blank_segmenter(features, landmarks, params)
             fit = partial(_with_groups, blank, features, choice)
             segmenter, labels = _number_by_size(fit(sample), values)
             steps = _steps(segmenter, sample.steered, choice)
-            steadiness, candidates = choice.stability, [] if asked else choice.candidates
-            if not segmenter.voting_space:
+            if segmenter.voting_space:
+                steadiness = choice.stability.result().get(choice.count)
+            else:
                 steadiness = stability(
                     sample.cloud,
                     labels[sample.rows],
                     lambda *half: fit(sample.part(*half)).groups(sample.values),
                     seed,
                 )
+            candidates = [] if asked else choice.candidates()
         places, cloud = sample.cloud.draw(MEASURED, seed)
         distances = s_distance(cloud.points)
         quality, shown = measure(

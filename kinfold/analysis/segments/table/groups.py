@@ -1,5 +1,6 @@
 """SC-S groups of a table's landmarks, for each number of segments in question, and the best."""
 
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,9 @@ from kinfold.analysis.segments.choice import USUAL_SEGMENTS, agreement, share_bo
 from kinfold.analysis.segments.merging import SmallGroups, WeightedPoints
 from kinfold.analysis.segments.metrics import Candidate
 from kinfold.analysis.segments.params import TableParams
-from kinfold.cluster.kernel import in_parallel
 from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.cluster.scs.centres import (
-    centre_costs,
+    nearest_centres,
     out_of_bounds,
     variance_explained,
     variance_explainer,
@@ -45,11 +45,11 @@ class Grouping:
     labels: Labels
     centres: Floats | None  # logarithms of points
 
-    def label(self, landmarks: WeightedPoints, points: Floats) -> Labels:
-        """The groups of other points."""
+    def label(self, landmarks: WeightedPoints, points: Floats, logs: Floats) -> Labels:
+        """The groups of other points, which come with their logarithms."""
         if self.centres is None:
             return Placement(landmarks.points, self.labels).label(points, np.asarray)
-        return np.asarray(centre_costs(np.log(points), self.centres).argmin(axis=1), np.int32)
+        return nearest_centres(logs, self.centres)
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,20 @@ class Choice:
 
     labels: Labels
     starts: list[Floats]  # for centres of logarithms; none where the direct cut is kept as it is
-    stability: float | None
-    candidates: list[Candidate]
+    count: int
+    scores: dict[int, dict[str, float]]  # by number of segments
+    stability: Future[dict[int, float]]  # the same; it decides nothing, so nothing waits for it
+
+    def candidates(self) -> list[Candidate]:
+        steady = {
+            count: {"stability": round(it, 4)} for count, it in self.stability.result().items()
+        }
+        return [
+            Candidate(
+                n_segments=count, scores=it | steady.get(count, {}), chosen=count == self.count
+            )
+            for count, it in self.scores.items()
+        ]
 
 
 def choose_groups(
@@ -69,6 +81,7 @@ def choose_groups(
     params: TableParams,
     regular: bool,
     seed: int,
+    beside: Executor,
 ) -> Choice:
     """Group the landmarks for each of `counts`, and keep the best. `regular` demands centres."""
     graph = _graph(landmarks, counts, params, seed)
@@ -87,22 +100,25 @@ def choose_groups(
         _, part = sample.draw(enough, seed + 1 + draw)
         its_graph = _graph(part, counts, params, seed)
         again = _groupings(its_graph, _small_groups(its_graph, part, counts, params), counts, cut)
-        labels = {count: again[count].label(part, landmarks.points) for count in counts}
+        labels = {count: again[count].label(part, landmarks.points, logs) for count in counts}
         return [agreement(groupings[it].labels, labels[it], landmarks.weights) for it in counts]
 
-    stability: dict[int, float] = {}
-    if size > 2 * counts[-1]:
-        seen = np.mean(in_parallel(agreements, range(_RESAMPLES)), axis=0)
-        stability = dict(zip(counts, seen.tolist(), strict=True))
-    scores = _scores(landmarks, groupings, gaps, stability)
+    def mean_agreements() -> dict[int, float]:
+        if size <= 2 * counts[-1]:
+            return {}
+        seen = np.mean([agreements(draw) for draw in range(_RESAMPLES)], axis=0)
+        return dict(zip(counts, seen.tolist(), strict=True))
+
+    logs = np.log(landmarks.points, order="F")
+    stability, scores = (
+        beside.submit(mean_agreements),
+        _scores(logs, landmarks.weights, groupings, gaps),
+    )
     clean = params.consolidate and cut
     best = clean or max(counts, key=lambda count: scores[count]["score"])
-    candidates = [
-        Candidate(n_segments=count, scores=scores[count], chosen=count == best) for count in counts
-    ]
     merged = groupings[best].centres
     starts = [] if small is None or merged is None else small.starts(merged, seed)
-    return Choice(groupings[best].labels, starts, stability.get(best), candidates)
+    return Choice(groupings[best].labels, starts, best, scores, stability)
 
 
 def groups_explain_risk(
@@ -163,13 +179,9 @@ def _groupings(
 
 
 def _scores(
-    cloud: WeightedPoints,
-    groupings: dict[int, Grouping],
-    gaps: dict[int, float],
-    stability: dict[int, float],
+    logs: Floats, weights: Floats, groupings: dict[int, Grouping], gaps: dict[int, float]
 ) -> dict[int, dict[str, float]]:
-    logs, weights, counts = np.log(cloud.points), cloud.weights, sorted(groupings)
-    share_of = variance_explainer(logs, weights)
+    counts, share_of = sorted(groupings), variance_explainer(logs, weights)
     explained = np.array([share_of(groupings[count].labels) for count in counts])
     # How far the log of the variance left lies below the line from the first count to the last.
     fall = np.log(1.001 - explained[0]) - np.log(1.001 - explained)
@@ -183,12 +195,9 @@ def _scores(
         parts = {
             "score": score,
             "eigengap": gaps[count],
-            "stability": stability.get(count),
             "elbow": elbow,
             "variance_explained": share,
             "largest_share": largest,
         }
-        scores[count] = {
-            name: round(float(part), 4) for name, part in parts.items() if part is not None
-        }
+        scores[count] = {name: round(float(part), 4) for name, part in parts.items()}
     return scores

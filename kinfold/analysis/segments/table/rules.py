@@ -11,15 +11,15 @@ import numpy as np
 
 from kinfold.analysis.features import Feature, Values
 from kinfold.analysis.segments.choice import share_bounds
-from kinfold.analysis.segments.table.space import MISSING_CODE, FeatureSpace, category_codes
-from kinfold.analysis.segments.table.tree import Tree, grow_tree
+from kinfold.analysis.segments.table.space import FeatureSpace
+from kinfold.analysis.segments.table.splitting import grow_tree
+from kinfold.analysis.segments.table.tree import Tree
 from kinfold.cluster.landmarks import Floats, Labels
 from kinfold.cluster.scs.centres import centre_costs, centres_of, settle_centres
 from kinfold.cluster.size_limits import size_penalties
 
 _LEAVES = 24  # more rank churn a little better, but take longer to describe
 _LEAVES_PER_SEGMENT = 4
-_MOST_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,11 @@ def fit_rules(
     count = len(centres)
     if len(values) <= 2 * count or not space.columns:
         return None
-    sources = [
-        (index, table)
-        for index in space.columns
-        for table in _level_indicators(features[index], values[:, index], weights)
-    ]
+    is_category = np.array([features[index].kind == "category" for index in space.columns])
     # Only the directions in which the centres differ decide which one is nearest.
     directions = np.linalg.qr((centres[1:] - centres[0]).T).Q
     most_leaves = max(_LEAVES, _LEAVES_PER_SEGMENT * count)
-    tree = grow_tree(sources, values, logs @ directions, weights, most_leaves)
+    tree = grow_tree(values, space.columns, is_category, logs @ directions, weights, most_leaves)
     leaves = tree.leaves(values)
     means, sizes = (
         centres_of(logs, weights, leaves),
@@ -72,13 +68,3 @@ def fit_rules(
     )
     segments = costs.argmin(axis=1).astype(np.int32)
     return Rules(tree, segments) if len(np.unique(segments)) == count else None
-
-
-def _level_indicators(feature: Feature, column: Values, weights: Floats) -> list[Values | None]:
-    """For each common level of a category, a table that is 1 at its code; for a number, None."""
-    if feature.kind != "category":
-        return [None]
-    sizes = np.bincount(category_codes(column), weights)
-    common = np.argsort(-sizes, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(sizes))]
-    asked = common[:1] if len(common) == 2 else common
-    return [(np.arange(MISSING_CODE + 1) == code).astype(np.float32) for code in asked]
