@@ -37,11 +37,12 @@ def items(assignments: pl.DataFrame, segments: SegmentFields) -> list[dict[str, 
 def labelled(assignments: pl.DataFrame, overview: Overview) -> pl.DataFrame:
     """The columns of the CSV file, in their public order."""
     segments, columns = segment_fields(overview), []
+    places = assignments["segment"].cast(pl.String).cast(pl.Enum([*segments])).to_physical()
     for field in FIELDS:
         column = pl.col(field.name) if field.name in assignments else pl.lit(None, field.dtype)
         if Use.OF_SEGMENT in field.uses:
-            by_key = {key: fields[field.name] for key, fields in segments.items()}
-            column = pl.col("segment").cast(pl.String).replace_strict(by_key)
+            said = pl.Series([fields[field.name] for fields in segments.values()], dtype=pl.String)
+            column = pl.lit(said[places])
         elif field.dtype == pl.List and assignments.schema.get(field.name) != pl.String:
             column = column.cast(field.dtype).list.join(BETWEEN_ITEMS)
         columns.append(column.alias(field.name))
@@ -97,5 +98,5 @@ def _escaped(listed: pl.DataFrame) -> pl.DataFrame:
 
 def _written(listed: pl.DataFrame, *, header: bool) -> bytes:
     file = BytesIO()
-    listed.write_csv(file, include_header=header, float_scientific=False)
+    listed.write_csv(file, include_header=header)
     return file.getvalue()

@@ -15,6 +15,9 @@ def id_keys(ids: pl.Series) -> pl.Series:
     An e-mail's case and Unicode form do not count, nor does a `.0` that every number has.
     """
     keys = _folded(ids)
+    # A pattern takes ten times as long as a look at the ends.
+    if not (keys.str.ends_with(".0") | keys.str.ends_with(",0")).any():
+        return keys
     if keys.str.contains(_SPREADSHEET_NUMBER).any() and not keys.str.contains(_WHOLE_NUMBER).any():
         return keys.str.replace(_SPREADSHEET_NUMBER, "$1")
     return keys
