@@ -7,7 +7,7 @@ how often random lines may pass.
 from statistics import NormalDist
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import gammaln
 
 from kinfold.cluster.landmarks import Floats, Indices
 
@@ -19,15 +19,21 @@ def is_bought_again(lines: Floats, sizes: Indices, luck: float) -> bool:
 
     Under chance such a ratio exceeds 1 / luck at most that often, however few the customers.
     """
-    share, base = lines.sum() / sizes.sum(), sizes.max() + 1
+    share = lines.sum() / sizes.sum()
     if not 0 < share < 1:
         return False
-    cases, customers = np.unique(lines.astype(np.int64) * base + sizes, return_counts=True)
-    own, others = cases // base, cases % base - cases // base
-    a, b = share * _SAMENESS, (1 - share) * _SAMENESS
-    ratios = betaln(own + a, others + b) - betaln(a, b)
-    ratios -= own * np.log(share) + others * np.log1p(-share)
-    return bool((ratios @ customers).max() > np.log(len(_SAMENESS) / luck))
+    own = lines.astype(np.intp)
+    ratios = _log_rise(share * _SAMENESS, own) + _log_rise((1 - share) * _SAMENESS, sizes - own)
+    ratios -= _log_rise(_SAMENESS, sizes)
+    ratios -= own.sum() * np.log(share) + (sizes - own).sum() * np.log1p(-share)
+    return bool(ratios.max() > np.log(len(_SAMENESS) / luck))
+
+
+def _log_rise(starts: Floats, counts: Indices) -> Floats:
+    """For each start s, the sum over the counts n of log s(s + 1)…(s + n − 1)."""
+    customers = np.bincount(counts)
+    found = np.flatnonzero(customers)
+    return np.asarray((gammaln(starts + found) - gammaln(starts)) @ customers[found])
 
 
 def are_bought_together(first: Floats, second: Floats, sizes: Indices, luck: float) -> bool:

@@ -108,6 +108,11 @@ class Rehearsal:
     def with_last(self) -> list[Cases]:
         return [*self.training([self.last], 0, len(self.earlier)), *self.before_last]
 
+    def gather(self) -> None:
+        """The cases that every back-test needs, so that two at once do not both work them out."""
+        if self.earlier and self.with_last:
+            self.tested(self.last)
+
     def training(self, cut_offs: list[int], first_turn: int, share: int) -> list[Cases]:
         """Each cut-off of a large file takes other customers, whose outcomes are independent."""
         most, sample = 2 * self.timelines.design.training_rows // share, self._sample

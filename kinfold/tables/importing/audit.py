@@ -8,7 +8,7 @@ from kinfold.notices import Notice
 from kinfold.tables.importing.spool import Spool
 from kinfold.tables.schema import Column
 from kinfold.tables.table import LINE, notice_lines
-from kinfold.tables.values.cells import blank_categories, blanks, text
+from kinfold.tables.values.cells import blank_categories, blanks, counted, text
 from kinfold.tables.values.typed import EXPECTED, strays, typed
 
 _NO_LINES = pl.Series(LINE, dtype=pl.UInt32)
@@ -76,4 +76,5 @@ def count_missing(cells: pl.Series, column: Column) -> int:
         return cells.null_count()
     if column.type != "category":
         return len(blanks(cells))
-    return blank_categories(cells if cells.dtype == pl.String else text(cells)).null_count()
+    values, counts = counted(cells)
+    return len(cells) - int(counts.filter(blank_categories(text(values)).is_not_null()).sum())

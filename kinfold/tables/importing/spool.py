@@ -98,12 +98,12 @@ class Spool:
     def _compact(self, block: pl.DataFrame) -> pl.DataFrame:
         texts = [cells for cells in block if cells.dtype == pl.String]
         long_bytes = 0
+        longest = block.select(pl.col(pl.String).str.len_bytes().max().fill_null(0))
         for cells in texts:
-            lengths = cells.str.len_bytes()
-            if not (lengths > limits.LONG_TEXT).any():
+            if (length := longest[cells.name].item()) <= limits.LONG_TEXT:
                 continue
-            if (lengths > limits.MAX_CELL_BYTES).any():
-                raise limits.cell_too_long(block[LINE][lengths.arg_max() or 0])
+            if length > limits.MAX_CELL_BYTES:
+                raise limits.cell_too_long(block[LINE][cells.str.len_bytes().arg_max() or 0])
             self._long.add(cells.name)
             long_bytes += int(cells.estimated_size())
         self._long_bytes += long_bytes
@@ -112,8 +112,7 @@ class Spool:
             if cells.name in self._long:  # a dictionary would keep all its texts in memory
                 self._types[cells.name] = cells.dtype
             elif cells.name not in self._types:
-                start = cells.head(20_000)
-                repeats = cells.dtype == pl.String and start.n_unique() <= len(start) / 10
+                repeats = cells.dtype == pl.String and cells.approx_n_unique() <= len(cells) / 10
                 self._types[cells.name] = own_categorical() if repeats else cells.dtype
         return block.with_columns(pl.col(c.name).cast(self._types[c.name]) for c in texts)
 

@@ -6,14 +6,12 @@ from numpy.typing import NDArray
 MOST_FOLDS = 5
 
 
-def plan_folds(most_rows: int, supply: float, owners: NDArray[np.intp] | None) -> tuple[int, int]:
+def plan_folds(most_rows: int, supply: float) -> tuple[int, int]:
     """The folds, and the rows to fit on, where the data holds `most_rows` `supply` times over.
 
     With rows to spare, fewer folds of more rows give each model as many to learn from as five
     folds of `most_rows` do, for as little as two fifths of the work.
     """
-    if owners is not None:  # further rows of the same customers make up for no lost ones
-        supply = min(supply, np.count_nonzero(np.bincount(owners)) / most_rows)
     folds = next((it for it in range(2, MOST_FOLDS) if rows_needed(it) <= supply), MOST_FOLDS)
     return folds, round(most_rows * rows_needed(folds))
 

@@ -24,7 +24,7 @@ class Binned(NamedTuple):
 
     by_column: NDArray[np.uint8]  # (column, row)
     widths: NDArray[np.int64]  # each column's number of bins
-    codes: NDArray[np.uint8]  # (row, bundle)
+    codes: NDArray[np.uint8]  # (bundle, row)
     bundle_widths: NDArray[np.int64]
     bundle_of: NDArray[np.int64]  # (column,)
     bin_of: NDArray[np.uint8]  # (column, its bundle's code)
@@ -42,7 +42,7 @@ def bundled(by_column: NDArray[np.uint8], widths: NDArray[np.int64]) -> Binned:
         codes[-1] += by_column[column] * np.uint8(sizes[-1])
         bundle_of[column], bin_of[column] = len(sizes) - 1, np.arange(_CODES) // sizes[-1] % width
         sizes[-1] *= width
-    return Binned(by_column, widths, np.column_stack(codes), np.array(sizes), bundle_of, bin_of)
+    return Binned(by_column, widths, np.stack(codes), np.array(sizes), bundle_of, bin_of)
 
 
 @kernel
@@ -79,8 +79,9 @@ def grow_tree(
     nodes = np.ones(len(scores), np.uint8)
     counted = np.zeros(2 << DEPTH, np.uint8)  # the lighter child; its sibling is a subtraction
     counted[1] = 1
+    starts, joint_cells = _joint_cells(rows, columns, len(slopes))
     for depth in range(DEPTH):
-        _count(rows, columns, packed, nodes, counted, 1 << depth, histograms)
+        _count(rows, columns, starts, joint_cells, packed, nodes, counted, 1 << depth, histograms)
         for node in range(1 << depth, 2 << depth):
             left, right = 2 * node, 2 * node + 1
             thresholds[node] = NO_SPLIT
@@ -132,9 +133,35 @@ def _halves(packed: int, units: tuple[float, float]) -> tuple[float, float]:
 
 
 @kernel
+def _joint_cells(
+    rows: Binned, columns: NDArray[np.uint16], count: int
+) -> tuple[NDArray[np.int64], NDArray[np.uint16]]:
+    """With the histograms of these columns' bundles end to end: where each starts, and all end.
+
+    And the cells of the first `count` rows, side by side, which halves the time of counting.
+    """
+    is_used = np.zeros(len(rows.codes), np.bool_)
+    for column in columns:
+        is_used[rows.bundle_of[column]] = True
+    starts = np.zeros(len(is_used) + 1, np.int64)
+    cells, slot = np.empty((count, is_used.sum()), np.uint16), np.uint64(0)
+    for bundle in range(len(is_used)):
+        start = starts[bundle]
+        starts[bundle + 1] = start + is_used[bundle] * rows.bundle_widths[bundle]
+        if is_used[bundle]:
+            codes = rows.codes[bundle]
+            for row in range(count):
+                cells[row, slot] = start + codes[row]
+            slot += np.uint64(1)
+    return starts, cells
+
+
+@kernel
 def _count(
     rows: Binned,
     columns: NDArray[np.uint16],
+    starts: NDArray[np.int64],
+    cells: NDArray[np.uint16],
     packed: Sums,
     nodes: NDArray[np.uint8],
     counted: NDArray[np.uint8],
@@ -142,31 +169,23 @@ def _count(
     histograms: Sums,
 ) -> None:
     """Fill in the `counted` nodes of the level that begins at node `first`."""
-    bundles, starts = np.empty(len(columns), np.uint32), np.empty(len(columns), np.uint32)
-    start_of, used, cells = np.full(len(rows.bundle_widths), -1), 0, 0
-    for column in columns:
-        bundle = rows.bundle_of[column]
-        if start_of[bundle] < 0:
-            bundles[used], starts[used], start_of[bundle] = bundle, cells, cells
-            used, cells = used + 1, cells + rows.bundle_widths[bundle]
-
     chosen, count = np.empty(len(packed) + 1, np.uint32), np.uint64(0)
     for row in range(len(packed)):
         chosen[count] = row
         count += counted[nodes[row]]
-    joint, codes = np.zeros(((first + 1) // 2, cells), np.int64), rows.codes
+    joint = np.zeros(((first + 1) // 2, starts[-1]), np.int64)
     for position in range(count):
         member = chosen[position]
         home, both = np.uint64((nodes[member] - first) >> 1), packed[member]
-        for slot in range(used):
-            joint[home, starts[slot] + codes[member, bundles[slot]]] += both
+        for slot in range(cells.shape[1]):
+            joint[home, cells[member, slot]] += both
 
     for node in range(first, 2 * first):
         if counted[node]:
             home, start = np.uint64((node - first) >> 1), np.uint64(0)
             for column in columns:
                 bundle = rows.bundle_of[column]
-                source = np.uint64(start_of[bundle])
+                source = np.uint64(starts[bundle])
                 for code in range(rows.bundle_widths[bundle]):
                     cell = start + rows.bin_of[column, code]
                     histograms[node, cell] += joint[home, source + np.uint64(code)]

@@ -14,7 +14,8 @@ BINS = 64  # a power of two; bin 0 holds the missing values
 DEPTH = 6
 NO_SPLIT = 255
 _FEW, _BLOCK = 200, 2048  # rows
-_LANES, _NARROW = 16, 48  # columns
+_LANES, _NARROW = 24, 48  # columns
+_TREES = 5  # credited at a time
 
 
 @kernel
@@ -24,13 +25,22 @@ def bin_rows(
     bins: NDArray[np.uint8],
 ) -> None:
     """Count the edges at or below each value. Each row of `edges` starts at −∞ and ends at NaN."""
-    for row in range(values.shape[0]):
+    own, counts = np.empty(_FEW, np.float32), np.empty(_FEW, np.int32)
+    for start in range(0, len(values), _FEW):
+        slots = range(min(_FEW, len(values) - start))
         for column in range(values.shape[1]):
-            value = values[row, column]
-            count = 0
-            for edge in range(BINS):
-                count += edges[column, edge] <= value
-            bins[row, column] = count
+            for slot in slots:
+                own[slot], counts[slot] = values[np.uint64(start + slot), column], 0
+            for edge in range(0, BINS, 4):
+                a, b = edges[column, edge], edges[column, edge + 1]
+                c, d = edges[column, edge + 2], edges[column, edge + 3]
+                if np.isnan(a):
+                    break
+                for slot in slots:
+                    value = own[slot]
+                    counts[slot] += (a <= value) + (b <= value) + (c <= value) + (d <= value)
+            for slot in slots:
+                bins[np.uint64(start + slot), column] = counts[slot]
 
 
 @kernel
@@ -109,7 +119,7 @@ def add_effects(
                     member = members[slot]
                     for column in range(width):
                         effects[member, column] = linear[fold, column, bins[member, column]]
-                if count < _FEW or width > _NARROW:
+                if count < _FEW or width > _NARROW or len(leaves) % _TREES:
                     _credit_splits(features[fold], steps[fold], leaves, members[:count], effects)
                 else:
                     _credit_paths(features[fold], steps[fold], leaves, members[:count], effects)
@@ -142,19 +152,32 @@ def _credit_paths(
     effects: NDArray[np.float32],
 ) -> None:
     """The same, from each leaf's sums: twice as quick for many rows of few columns."""
-    parts, paths = _aligned(len(rows)), _aligned(2 << DEPTH)
+    nodes = 2 << DEPTH
+    parts, paths = _aligned(len(rows)), _aligned(_TREES * nodes)
     for first in range(0, effects.shape[1], _LANES):
         parts[:] = 0
-        for tree in range(len(leaves)):
+        for start in range(0, len(leaves), _TREES):
             paths[:] = 0
-            for node in range(2, 2 << DEPTH):
-                parent = node >> 1
-                add_lanes(paths, node * _LANES, paths, parent * _LANES, _LANES)
-                lane = features[tree, parent] - first
-                if 0 <= lane < _LANES:
-                    paths[node, lane] += steps[tree, node] - steps[tree, parent]
+            for tree in range(start, start + _TREES):
+                root = (tree - start) * nodes
+                for node in range(2, nodes):
+                    parent = node >> 1
+                    add_lanes(
+                        paths, (root + node) * _LANES, paths, (root + parent) * _LANES, _LANES
+                    )
+                    lane = features[tree, parent] - first
+                    if 0 <= lane < _LANES:
+                        paths[root + node, lane] += steps[tree, node] - steps[tree, parent]
+            some = leaves[start : start + _TREES]
             for slot in range(len(rows)):
-                add_lanes(parts, slot * _LANES, paths, leaves[tree, slot] * _LANES, _LANES)
+                for tree in range(_TREES):
+                    add_lanes(
+                        parts,
+                        slot * _LANES,
+                        paths,
+                        (tree * nodes + some[tree, slot]) * _LANES,
+                        _LANES,
+                    )
         for slot in range(len(rows)):
             for lane in range(min(_LANES, effects.shape[1] - first)):
                 effects[rows[slot], np.uint64(first + lane)] += parts[slot, lane]

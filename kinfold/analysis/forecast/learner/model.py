@@ -135,7 +135,7 @@ def fit_risk(
     Where a customer has several rows, `owners` numbers the customers, and each stays in one fold.
     Such a model is for later rows only, and gives them the mean of all its folds.
     """
-    n_folds, most_rows = plan_folds(most_rows, _supply(outcome, most_rows), owners)
+    n_folds, most_rows = plan_folds(most_rows, _supply(outcome, most_rows))
     rows, hashes = training_rows(values, outcome, seed, most_rows)
     # Thinning the common class multiplies the odds by a known factor, which is taken out again.
     thinning = _log_odds(outcome[rows]) - _log_odds(outcome)

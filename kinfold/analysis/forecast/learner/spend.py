@@ -67,7 +67,7 @@ def fit_spend(
     seed: int,
 ) -> SpendModel:
     """`owners` numbers the customers, so that each stays in one fold."""
-    n_folds, most_rows = plan_folds(most_rows, len(values) / most_rows, owners)
+    n_folds, most_rows = plan_folds(most_rows, len(values) / most_rows)
     rows = np.linspace(0, len(values) - 1, min(most_rows, len(values))).round().astype(np.intp)
     values, spent = values[rows], spent[rows].clip(min=0)
     projected = projection(values)

@@ -61,8 +61,7 @@ class WeighedSegmenter:
         return self.label(self.points(trees, subjects)), novelties(trees, self.products)
 
     def points(self, trees: PurchaseTrees, subjects: Subjects) -> Floats:
-        """Rounded, to hide last bits that depend on the size of the batch."""
-        return np.hstack([self.tastes.points(trees), self.habits.points(subjects)]).round(7)
+        return _joined(self.tastes.points(trees), self.habits.points(subjects))
 
     def costs(self, points: Floats) -> Floats:
         return centre_costs(points, self.centres) + self.penalties
@@ -114,6 +113,7 @@ def segment_by_spend(
     tastes = found.tastes.first(found.real_directions) if found.real_directions else found.tastes
     spread = float(np.sqrt(tastes.variances.sum())) or 1.0
     steering = spread * settings.risk_weight, spread * settings.value_weight
+    by_taste = tastes.points(trees)  # while the risks are being learnt
     risks = risk(found.rows) if settings.risk_weight else None
     habits = fit_habits(subjects, found.rows, risks, *steering)
     asked = None if n_segments == "auto" else n_segments
@@ -136,7 +136,7 @@ def segment_by_spend(
     if continued:
         segmenter, labels = continued
     else:
-        points = blank.points(trees, subjects)
+        points = _joined(by_taste, habits.points(subjects))
         sample = WeightedPoints(points[found.rows], np.ones(len(found.rows)), found.hashes)
         starts, candidates = _choose_starts(sample, size, n_segments, settings.n_neighbors, seed)
         segmenter, labels = blank.around(best_centres(sample, starts), points)
@@ -155,6 +155,11 @@ def segment_by_spend(
     quality, distances = measure(shown, None, cdist(few, few), labels, steadiness, candidates)
     quality.decided_by, quality.started_from = steps, None if continued else "density_peaks"
     return Segmentation(labels, segmenter, quality, distances)
+
+
+def _joined(by_taste: Floats, by_habit: Floats) -> Floats:
+    """Rounded, to hide last bits that depend on the size of the batch."""
+    return np.hstack([by_taste, by_habit]).round(7)
 
 
 def distinct_landmarks(points: Floats) -> tuple[Indices, Floats, Floats]:
@@ -177,7 +182,7 @@ def _choose_starts(
     counts = candidate_counts(n_segments, len(places), round(weights.sum()))
     groups = small_groups(matrix, weights, max(PEAKS, 2 * counts[-1]), n_neighbors)
     small = SmallGroups(sample.points[places], weights, groups)
-    merged, scores = small.merged(counts), {}
+    merged, scores, matrix = small.merged(counts), {}, matrix.astype(np.float32)
     for count in counts if n_segments == "auto" else ():
         width = silhouette(matrix, merged[count].labels, weights) or 0.0
         scores[count] = {

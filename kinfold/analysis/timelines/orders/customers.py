@@ -1,5 +1,6 @@
 """The customers of a shop's log. Their risk is back-tested on its own past."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -92,12 +93,16 @@ class Shoppers:
     def forecast(self) -> Forecast:
         if self.options.columns.date is None:
             return Forecast(RiskKind.NONE, notices=[_NO_DATES])
-        learnt, spend = backtest(self._rehearsal, self.options.seed), None
-        if "spend" in self.measures:
-            project = partial(HabitProjection.of, horizon=self.horizon)
-            spend = backtest_spend(
-                self._rehearsal, project, COLUMN["recent_spend"], self.options.seed
+        rehearsal, seed = self._rehearsal, self.options.seed
+        if "spend" not in self.measures:
+            return backtest(rehearsal, seed)
+        rehearsal.gather()
+        project = partial(HabitProjection.of, horizon=self.horizon)
+        with ThreadPoolExecutor(1) as beside:
+            spending = beside.submit(
+                backtest_spend, rehearsal, project, COLUMN["recent_spend"], seed
             )
+            learnt, spend = backtest(rehearsal, seed), spending.result()
         return replace(learnt, spend=spend[0], spend_quality=spend[1]) if spend else learnt
 
     def steering(self, forecast: Forecast, rows: Indices) -> Floats | None:
