@@ -1,5 +1,7 @@
 """How common each condition is in each segment, and which conditions say the same thing."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,6 +20,7 @@ class Facts:
         self.conditions, self.sample, self._active = conditions, sample, active
         shape = len(conditions), len(sample.rows)
         self._holds = np.array([one.holds for one in conditions], bool).reshape(shape)
+        self._everyone = np.ones(len(sample.rows), bool)
         # Customers are counted as bits, and each segment begins on a new word of 64.
         members = np.bincount(sample.labels)
         owners = np.repeat(np.arange(len(members)), -(-members // 64))
@@ -48,7 +51,7 @@ class Facts:
 
     def all_of(self, chosen: list[int]) -> Mask:
         """The customers who meet every one of these conditions."""
-        return np.asarray(self._holds[chosen].all(axis=0))
+        return reduce(np.logical_and, (self._holds[at] for at in chosen), self._everyone)
 
     def counts(self, among: Mask) -> Floats:
         """(segment, condition): how many customers meet it, of those that these stand for."""

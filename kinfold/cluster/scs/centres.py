@@ -12,7 +12,6 @@ from kinfold.cluster.landmarks import Floats, Indices, Labels
 from kinfold.cluster.partition import Partition
 
 _MAX_STEPS = 30
-_TILE = 200  # points, which stay in the cache while every centre is tried
 _SETTLED = 0.002  # the share of points that may still be moving
 
 
@@ -58,27 +57,23 @@ def nearest_centres(points: Floats, centres: Floats) -> Labels:
 
 @kernel
 def _nearest(by_axis: Floats, centres: Floats) -> Labels:
-    """With so few centres, this takes half the time of a product of matrices."""
+    """With so few centres, this is quicker than a product of matrices."""
     width, size = by_axis.shape
     labels, least, costs = np.zeros(size, np.int32), np.full(size, np.inf), np.empty(size)
-    for start in range(0, size, _TILE):
-        rows = range(np.uint64(start), np.uint64(min(start + _TILE, size)))
-        for label, centre in enumerate(centres):
-            offset = np.square(centre).sum() / 2
-            for row in rows:
-                costs[row] = offset
-            for axis in range(0, width - 3, 4):
-                a, b, c, d = centre[axis], centre[axis + 1], centre[axis + 2], centre[axis + 3]
-                for row in rows:
-                    front = a * by_axis[axis, row] + b * by_axis[axis + 1, row]
-                    costs[row] -= front + (c * by_axis[axis + 2, row] + d * by_axis[axis + 3, row])
-            for axis in range(width - width % 4, width):
-                a = centre[axis]
-                for row in rows:
-                    costs[row] -= a * by_axis[axis, row]
-            for row in rows:
-                if costs[row] < least[row]:
-                    labels[row], least[row] = label, costs[row]
+    for label, centre in enumerate(centres):
+        costs[:] = np.square(centre).sum() / 2
+        for axis in range(0, width - 3, 4):
+            a, b, c, d = centre[axis], centre[axis + 1], centre[axis + 2], centre[axis + 3]
+            for row in range(size):
+                front = a * by_axis[axis, row] + b * by_axis[axis + 1, row]
+                costs[row] -= front + (c * by_axis[axis + 2, row] + d * by_axis[axis + 3, row])
+        for axis in range(width - width % 4, width):
+            a = centre[axis]
+            for row in range(size):
+                costs[row] -= a * by_axis[axis, row]
+        for row in range(size):
+            cost, lowest, held = costs[row], least[row], labels[row]
+            labels[row], least[row] = np.int32(label) if cost < lowest else held, min(cost, lowest)
     return labels
 
 

@@ -122,18 +122,23 @@ class NeighborSearch:
 def _fill_nearest(
     queries: Floats, columns: Floats, norms: Floats, places: Indices, products: Floats
 ) -> None:
-    """exp(d²) = Π (p + q) / √(2p) / √(2q), with the divisors of four dimensions applied at once."""
-    product = np.empty(columns.shape[1])
-    for row in range(queries.shape[0]):
-        for other in range(len(product)):
-            product[other] = 1
-        for group in range(norms.shape[0]):
+    """exp(d²) = Π (p + q) / √(2p) / √(2q), with the divisors of four dimensions applied at once.
+
+    Two queries share each pass over the points, whose reading takes most of the time.
+    """
+    firsts, seconds = np.empty(columns.shape[1]), np.empty(columns.shape[1])
+    for first in range(0, len(queries), 2):
+        second = min(first + 1, len(queries) - 1)
+        firsts[:], seconds[:] = 1, 1
+        for group in range(len(norms)):
             axis = _GROUP * group
-            a, b = queries[row, axis], queries[row, axis + 1]
-            c, d = queries[row, axis + 2], queries[row, axis + 3]
-            norm = 0.25 / np.sqrt((a * b) * (c * d))
-            for other in range(len(product)):
-                front = (a + columns[axis, other]) * (b + columns[axis + 1, other])
-                back = (c + columns[axis + 2, other]) * (d + columns[axis + 3, other])
-                product[other] *= (front * back) * (norm * norms[group, other])
-        keep_smallest(product, places[row], products[row])
+            a, b, c, d = queries[first, axis : axis + _GROUP]
+            e, f, g, h = queries[second, axis : axis + _GROUP]
+            own, next_own = 0.25 / np.sqrt((a * b) * (c * d)), 0.25 / np.sqrt((e * f) * (g * h))
+            for other in range(len(firsts)):
+                w, x = columns[axis, other], columns[axis + 1, other]
+                y, z, norm = columns[axis + 2, other], columns[axis + 3, other], norms[group, other]
+                firsts[other] *= ((a + w) * (b + x)) * ((c + y) * (d + z)) * (own * norm)
+                seconds[other] *= ((e + w) * (f + x)) * ((g + y) * (h + z)) * (next_own * norm)
+        keep_smallest(firsts, places[first], products[first])
+        keep_smallest(seconds, places[second], products[second])

@@ -43,6 +43,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     logs.configure("ERROR")
+    sys.setswitchinterval(0.0005)  # polars' many short calls must not wait for the decoding
     with suppress(EOFError, BrokenPipeError), answers:  # the API is gone
         while True:
             order, tags = pickle.load(sys.stdin.buffer)

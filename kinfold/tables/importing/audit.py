@@ -8,7 +8,7 @@ from kinfold.notices import Notice
 from kinfold.tables.importing.spool import Spool
 from kinfold.tables.schema import Column
 from kinfold.tables.table import LINE, notice_lines
-from kinfold.tables.values.cells import blank_categories, blanks, counted, text
+from kinfold.tables.values.cells import blank_categories, blanks, text
 from kinfold.tables.values.typed import EXPECTED, strays, typed
 
 _NO_LINES = pl.Series(LINE, dtype=pl.UInt32)
@@ -76,5 +76,7 @@ def count_missing(cells: pl.Series, column: Column) -> int:
         return cells.null_count()
     if column.type != "category":
         return len(blanks(cells))
-    values, counts = counted(cells)
-    return len(cells) - int(counts.filter(blank_categories(text(values)).is_not_null()).sum())
+    texts = cells if cells.dtype == pl.String else text(cells)
+    # No word for a blank starts with a digit, and comparing is ten times quicker than matching.
+    doubtful = texts.filter((texts < "0") | (texts >= ":"))
+    return texts.null_count() + blank_categories(doubtful).null_count()
