@@ -1,5 +1,6 @@
 """The step that puts segments into words and figures."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,11 +59,13 @@ def describe(
     is_active = (assignments["status"] == "active").to_numpy()
     # A shop's names say themselves whether the members still buy.
     active = None if customers.shape == "orders" else is_active[found.sample.rows]
-    portraits = portray(conditions, found.sample, keys, known_names, found.always, active)
+    with ThreadPoolExecutor(1) as beside:
+        horizon = customers.options.churn.horizon_days or 1
+        offering = beside.submit(choose_offers, tastes, horizon) if tastes else None
+        portraits = portray(conditions, found.sample, keys, known_names, found.always, active)
     segments = _segments(labels, is_active, assignments, forecast, outcomes, keys, portraits)
-    if tastes:
-        offers = choose_offers(tastes, customers.options.churn.horizon_days or 1)
-        for segment, own in zip(segments, offers, strict=True):
+    if offering:
+        for segment, own in zip(segments, offering.result(), strict=True):
             segment.offers = own
     if stays := customers.durations():
         for segment, curve in zip(segments, retention_curves(stays, labels), strict=True):

@@ -9,7 +9,7 @@ often than the number of their lines explains.
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -23,6 +23,7 @@ from kinfold.analysis.describe.merchandise import (
     product_words,
     themes,
 )
+from kinfold.cluster.kernel import in_parallel
 from kinfold.cluster.landmarks import Floats
 from kinfold.tables.values.cells import unnamed
 
@@ -100,38 +101,40 @@ class Tastes:
         if amounts is None or not (amounts > 0).any():
             amounts, self._whole = np.ones(len(baskets.lines)), "lines"
         self.shares = baskets.shares(amounts.clip(min=0))
-        self.levels = [
-            Shelf(self, baskets.paths.columns[depth], level.holds, partial(self._label, depth))
-            for depth, level in enumerate(baskets.levels)
-            # A bare code means little to a reader where there is a category to name instead.
-            if not (depth and self._is_coded(depth))
-        ]
+        # A bare code means little to a reader where there is a category to name instead.
+        depths = [it for it in range(len(baskets.levels)) if not (it and self._is_coded(it))]
+        self.levels = in_parallel(self._shelf, depths)
 
     def conditions(self) -> list[Condition]:
         """Giving a markedly large share to what some segment favours."""
-        conditions = []
-        for shelf in self.levels + self._themes():
-            excess = (shelf.inside - shelf.overall) / np.sqrt(shelf.overall + 1e-3)
-            fans: dict[tuple[int, Label], list[int]] = {}
-            for label, scores in enumerate(excess):
-                for found in islice(shelf.favourites(label, scores), _CANDIDATES):
-                    fans.setdefault(found, []).append(label)
-            shares = shelf.shares[:, [node for node, _ in fans]].T.toarray()
-            for ((node, (topic, name)), labels), own in zip(fans.items(), shares, strict=True):
-                cut = float(f"{100 * _raised(shelf.overall[node], _KEEN):.2g}")
-                claim = f"with over {cut:g}% of their {self._whole} on {name}"
-                condition = Condition(
-                    shelf.column,
-                    topic,
-                    name,
-                    claim,
-                    own.round(9) > cut / 100,
-                    only_for=np.isin(np.arange(len(excess)), labels),
-                    role="product",
-                    appeal=_NARROWER ** max(len(topic) - 2, 0),
-                    needs=0.5,
-                )
-                conditions.append(condition)
+        return list(chain(*in_parallel(self._conditions, self.levels + self._themes())))
+
+    def _shelf(self, depth: int) -> Shelf:
+        column, level = self.baskets.paths.columns[depth], self.baskets.levels[depth]
+        return Shelf(self, column, level.holds, partial(self._label, depth))
+
+    def _conditions(self, shelf: Shelf) -> list[Condition]:
+        excess = (shelf.inside - shelf.overall) / np.sqrt(shelf.overall + 1e-3)
+        fans: dict[tuple[int, Label], list[int]] = {}
+        for label, scores in enumerate(excess):
+            for found in islice(shelf.favourites(label, scores), _CANDIDATES):
+                fans.setdefault(found, []).append(label)
+        conditions, shares = [], shelf.shares[:, [node for node, _ in fans]].T.toarray()
+        for ((node, (topic, name)), labels), own in zip(fans.items(), shares, strict=True):
+            cut = float(f"{100 * _raised(shelf.overall[node], _KEEN):.2g}")
+            claim = f"with over {cut:g}% of their {self._whole} on {name}"
+            condition = Condition(
+                shelf.column,
+                topic,
+                name,
+                claim,
+                own.round(9) > cut / 100,
+                only_for=np.isin(np.arange(len(excess)), labels),
+                role="product",
+                appeal=_NARROWER ** max(len(topic) - 2, 0),
+                needs=0.5,
+            )
+            conditions.append(condition)
         return conditions
 
     def _is_coded(self, depth: int) -> bool:

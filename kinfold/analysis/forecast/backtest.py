@@ -5,6 +5,7 @@ within the horizon. A model learnt from older cut-offs is tested on the last com
 is then learnt again with that horizon too, to predict the next one.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -152,16 +153,23 @@ def backtest(rehearsal: Rehearsal, seed: int) -> Forecast:
             cases.values, categorical, cases.left, seed, design.training_rows, owners
         ).model
 
+    def learn() -> RiskModel:
+        peers, _ = rehearsal.in_order([part.where(~part.lapsed) for part in rehearsal.with_last])
+        return fit(rehearsal.with_last).among(peers.values)
+
     tested: dict[int, Cases] = {}
     risks, day, cut_offs, parts = [], last, earlier, rehearsal.before_last
-    while len(tested) < _MOST_TESTS and cut_offs and _has_both(_joined(parts)):
-        tested[day] = cases = rehearsal.tested(day)
-        risks.append(fit(parts).predict(cases.values) * cases.can_leave)
-        if sum(part.left.sum() for part in tested.values()) >= design.tested_leavers:
-            break
-        day, cut_offs = cut_offs[0], timelines.cut_offs_before(cut_offs[0])
-        parts = rehearsal.training(cut_offs, 1, max(len(cut_offs), 1))
-    if not tested or not _has_both(cases := _joined(list(tested.values()))):
+    with ThreadPoolExecutor(1) as beside:
+        # Seldom in vain, and one fit alone leaves cores idle.
+        learning = beside.submit(learn) if _has_both(_joined(parts)) else None
+        while len(tested) < _MOST_TESTS and cut_offs and _has_both(_joined(parts)):
+            tested[day] = cases = rehearsal.tested(day)
+            risks.append(fit(parts).predict(cases.values) * cases.can_leave)
+            if sum(part.left.sum() for part in tested.values()) >= design.tested_leavers:
+                break
+            day, cut_offs = cut_offs[0], timelines.cut_offs_before(cut_offs[0])
+            parts = rehearsal.training(cut_offs, 1, max(len(cut_offs), 1))
+    if not learning or not _has_both(cases := _joined(list(tested.values()))):
         return _nothing(
             "too_few_outcomes",
             f"Too few customers both stayed and left within {horizon} days to learn who leaves. "
@@ -171,8 +179,7 @@ def backtest(rehearsal: Rehearsal, seed: int) -> Forecast:
     forecast = _judge(timelines, cases, np.concatenate(risks), list(tested), len(earlier))
     if forecast.is_weak and not design.keeps_weak_risks:
         return forecast
-    peers, _ = rehearsal.in_order([part.where(~part.lapsed) for part in rehearsal.with_last])
-    return replace(forecast, model=fit(rehearsal.with_last).among(peers.values))
+    return replace(forecast, model=learning.result())
 
 
 def _judge(

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -112,7 +113,7 @@ class Spool:
             if cells.name in self._long:  # a dictionary would keep all its texts in memory
                 self._types[cells.name] = cells.dtype
             elif cells.name not in self._types:
-                repeats = cells.dtype == pl.String and cells.approx_n_unique() <= len(cells) / 10
+                repeats = cells.dtype == pl.String and _repeats(cells)
                 self._types[cells.name] = own_categorical() if repeats else cells.dtype
         return block.with_columns(pl.col(c.name).cast(self._types[c.name]) for c in texts)
 
@@ -135,3 +136,7 @@ def _without_blank_rows(block: pl.DataFrame) -> pl.DataFrame:
         if blank.is_empty():
             return block
     return block.filter(~pl.col(LINE).is_in(block[LINE].gather(blank).implode()))
+
+
+def _repeats(cells: pl.Series) -> bool:
+    return cast(int, cells.approx_n_unique()) <= len(cells) / 10

@@ -81,6 +81,8 @@ def segment_table(
         )
         if settings.risk_weight and (risks := risk(sample.rows)) is not None:
             sample = _steered(sample, features, risks, asked or MOST_SEGMENTS, settings, seed)
+        measured, few = sample.cloud.draw(MEASURED, seed)
+        distances = beside.submit(s_distance, few.points)
         places, cloud = sample.cloud.draw(size, seed)
         abstaining = np.full(len(places), ABSTAIN, np.int32)
         landmarks = TableLandmarks(
@@ -110,10 +112,8 @@ def segment_table(
                     seed,
                 )
             candidates = [] if asked else choice.candidates()
-        places, cloud = sample.cloud.draw(MEASURED, seed)
-        distances = s_distance(cloud.points)
         quality, shown = measure(
-            sample.rows[places], cloud.weights, distances, labels, steadiness, candidates
+            sample.rows[measured], few.weights, distances.result(), labels, steadiness, candidates
         )
     quality.decided_by = steps
     quality.started_from = None if continued or "sc-s" in steps else "sc-s"
