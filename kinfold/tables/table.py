@@ -153,7 +153,11 @@ class Table:
     def _stored(self, name: str) -> pl.Series:
         if self.is_small:
             return self._whole[name]
-        return self.scan().select(name).collect().to_series()
+        if (cells := self._coded_ids.get(name)) is None:
+            cells = self.scan().select(name).collect().to_series()
+            if name in self._coded_ids and isinstance(cells.dtype, pl.Categorical):
+                self._coded_ids[name] = cells
+        return cells
 
     @cached_property
     def long_text_bytes(self) -> int:
@@ -164,6 +168,11 @@ class Table:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {column.name: position for position, column in enumerate(self.profile.columns)}
+
+    @cached_property
+    def _coded_ids(self) -> dict[str, pl.Series | None]:
+        """Ids that repeat are asked for often, and are slow to read but small to keep."""
+        return {stored_name(self._positions[name]): None for name in self.having("customer_id")}
 
     @cached_property
     def _runs(self) -> dict[int, pl.DataFrame]:

@@ -177,12 +177,12 @@ def _measure(
             age = max(age, ago)
             if ago >= look_back:
                 continue
-            _add(sums[0], count[row] if len(count) else 1.0, ago, short, long, reach)
+            _add(sums, 0, count[row] if len(count) else 1.0, ago, short, long, reach)
             if len(channel) and channel[row]:
                 weight = count_of_type[row] if len(count) else 1.0
-                _add(sums[channel[row]], weight, ago, short, long, reach)
+                _add(sums, channel[row], weight, ago, short, long, reach)
             for one in range(flows):
-                _add(sums[1 + types + one], numbers[one, row], ago, short, long, reach)
+                _add(sums, 1 + types + one, numbers[one, row], ago, short, long, reach)
             for one in range(levels):
                 level, place = numbers[flows + one, row], 4 * channels + one
                 is_later = ago < level_ages[one] or (ago == level_ages[one] and level > out[place])
@@ -206,12 +206,13 @@ def _measure(
 
 @kernel
 def _add(
-    sums: NDArray[np.float64], amount: float, ago: int, short: int, long: int, reach: int
+    sums: NDArray[np.float64], one: int, amount: float, ago: int, short: int, long: int, reach: int
 ) -> None:
     """To the two windows, to the months before the short one, and to the days of silence."""
     if amount != 0 and np.isfinite(amount):
-        sums[0] += amount * (ago < short)
-        sums[1] += amount * (ago < long)
-        sums[2] += amount * (short <= ago < reach)
-        if amount > 0:
-            sums[3] = min(sums[3], ago)
+        if ago < max(long, reach):
+            sums[one, 0] += amount * (ago < short)
+            sums[one, 1] += amount * (ago < long)
+            sums[one, 2] += amount * (short <= ago < reach)
+        if amount > 0 and ago < sums[one, 3]:
+            sums[one, 3] = ago

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from scipy.linalg import qr
 from scipy.sparse import csr_array
 
-from kinfold.cluster.kernel import in_slices
+from kinfold.cluster.kernel import in_slices, kernel
 from kinfold.cluster.landmarks import Floats, Hashes
 from kinfold.cluster.purtree.trees import PurchaseTrees, find_keys
+
+Places = NDArray[np.uint32]
 
 _DIRECTIONS = 12
 _SPARE_DIRECTIONS = 8
@@ -36,13 +38,11 @@ class ShareSpace:
 
     def points(self, forest: PurchaseTrees) -> Floats:
         """Shape (trees, directions). An empty tree is at the origin."""
-        under, weights = _nodes_above(forest.paths, self.nodes, self.level_weights)
+        above = _nodes_above(forest.paths, self.nodes, self.level_weights)
         points = np.empty((len(forest), len(self.origin)))
 
         def fill(start: int, stop: int) -> None:
-            points[start:stop] = (
-                _roots(forest.spend(slice(start, stop)), under, weights) @ self.loadings
-            )
+            points[start:stop] = _roots(forest, start, stop, *above) @ self.loadings
 
         in_slices(fill, len(forest), at_least=_CHUNK // 4, at_most=_CHUNK)
         return np.where(forest.sizes[:, None] > 0, points - self.origin, 0)
@@ -67,7 +67,7 @@ def common_nodes(forest: PurchaseTrees) -> Hashes:
 
 def fit_share_space(forest: PurchaseTrees, nodes: Hashes, level_weights: Floats) -> ShareSpace:
     """Principal components by subspace iteration, from a fixed start. No tree may be empty."""
-    roots = _roots(forest.spend(slice(None)), *_nodes_above(forest.paths, nodes, level_weights))
+    roots = _roots(forest, 0, len(forest), *_nodes_above(forest.paths, nodes, level_weights))
     mean = roots.sum(axis=0) / len(forest)
     width = min(_DIRECTIONS + _SPARE_DIRECTIONS, *roots.shape)
     basis = np.random.default_rng(0).standard_normal((len(nodes), width), np.float32)
@@ -81,21 +81,46 @@ def fit_share_space(forest: PurchaseTrees, nodes: Hashes, level_weights: Floats)
     )
 
 
-def _nodes_above(paths: Hashes, nodes: Hashes, level_weights: Floats) -> tuple[csr_array, Floats]:
-    """Shape (products, nodes): 1 where the product lies under the node; and each node's weight."""
-    places = find_keys(nodes, paths)
-    known = places < len(nodes)
-    starts = np.concatenate([[0], np.cumsum(known.sum(axis=1))])
-    weights = np.zeros(len(nodes) + 1)
+def _nodes_above(paths: Hashes, nodes: Hashes, level_weights: Floats) -> tuple[Places, Floats]:
+    """Shape (products, levels): a place in `nodes`, or one past them; and each node's weight."""
+    places, weights = find_keys(nodes, paths), np.zeros(len(nodes) + 1)
     weights[places] = level_weights
-    return csr_array(
-        (np.ones(starts[-1]), places[known], starts), (len(paths), len(nodes))
-    ), weights
+    return places.astype(np.uint32, order="C"), weights[:-1]
 
 
-def _roots(spend: csr_array, under: csr_array, weights: Floats) -> csr_array:
-    """Shape (trees, nodes). Amounts are whole numbers, so the order of adding cannot matter."""
-    by_node = spend @ under
-    totals = np.repeat(spend.sum(axis=1), np.diff(by_node.indptr))
-    by_node.data = np.sqrt(weights[by_node.indices] * by_node.data / totals, dtype=np.float32)
-    return by_node
+def _roots(
+    forest: PurchaseTrees, start: int, stop: int, above: Places, weights: Floats
+) -> csr_array:
+    """Shape (these trees, nodes)."""
+    assert forest.amounts is not None
+    trees = forest.starts[start : stop + 1], forest.leaves, forest.amounts
+    return csr_array(_root_cells(*trees, above, weights), (stop - start, len(weights)))
+
+
+@kernel
+def _root_cells(
+    starts: NDArray[np.int64],
+    leaves: NDArray[np.int32],
+    amounts: Floats,
+    above: Places,
+    weights: Floats,
+) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int32]]:
+    """As a `csr_array` takes them. Amounts are whole and above 0, so any order adds up alike."""
+    most = np.minimum(np.diff(starts) * above.shape[1], len(weights)).sum()
+    roots, nodes = np.empty(most, np.float32), np.empty(most + 1, np.int32)
+    ends, sums, count = np.zeros(len(starts), np.int32), np.zeros(len(weights) + 1), 0
+    sums[-1] = 1  # so that the place past the nodes never counts as new
+    for tree in range(len(starts) - 1):
+        total = 0.0
+        for at in range(starts[tree], starts[tree + 1]):
+            leaf, amount = leaves[at], amounts[at]
+            total += amount
+            for level in range(above.shape[1]):
+                nodes[count] = node = above[leaf, level]
+                count += sums[node] == 0
+                sums[node] += amount
+        for at in range(ends[tree], count):
+            node = nodes[at]
+            roots[at], sums[node] = np.sqrt(np.float32(weights[node] * sums[node] / total)), 0
+        ends[tree + 1] = count
+    return roots[:count], nodes[:count], ends

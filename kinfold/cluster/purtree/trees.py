@@ -62,15 +62,6 @@ class PurchaseTrees:
         amounts = None if self.amounts is None else self.amounts[positions]
         return type(self)(self.paths[kept], starts, leaves, amounts)
 
-    def spend(self, trees: slice) -> csr_array:
-        """Shape (these trees, products)."""
-        assert self.amounts is not None
-        first, last, _ = trees.indices(len(self))
-        starts = self.starts[first : last + 1]
-        held = slice(starts[0], starts[-1])
-        cells = self.amounts[held], self.leaves[held], starts - starts[0]
-        return csr_array(cells, (last - first, len(self.paths)))
-
 
 def path_keys(levels: pl.DataFrame) -> NDArray[np.uint64]:
     """Shape (rows, levels): the key of each node on each path. Blank names are all one name."""

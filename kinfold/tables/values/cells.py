@@ -24,6 +24,7 @@ _NO_VALUE = _NO_CATEGORY | {
     *("inf", "-inf", "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
 }
+_MANY_CELLS = 100_000  # above this, NumPy counts codes in less than half the time
 _TRUTH = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "vrai", "oui", "wahr"], True),
     **dict.fromkeys(["ja", "sí", "si", "sì", "sim", "verdadero", "verdadeiro", "vero"], True),
@@ -125,6 +126,11 @@ def blanks(cells: pl.Series) -> pl.Series:
 
 def counted(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct cells but null, as they are, and how often each occurs."""
+    if isinstance(dtype := cells.dtype, pl.Categorical) and len(cells) > _MANY_CELLS:
+        codes = cells.drop_nulls().to_physical()
+        times = np.bincount(codes.to_numpy())
+        held = pl.Series("value", np.flatnonzero(times)).cast(codes.dtype)
+        return held.cat.to(dtype), pl.Series("count", times[times > 0]).cast(pl.UInt32)
     found = cells.alias("value").value_counts()
     values, counts = (found.drop_nulls() if cells.has_nulls() else found).get_columns()
     return values, counts

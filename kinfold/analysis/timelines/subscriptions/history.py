@@ -7,6 +7,7 @@ import numpy as np
 
 from kinfold.analysis.timelines.subscriptions.calendar import Days
 from kinfold.analysis.timelines.subscriptions.spans import OPEN, Billing, Spans
+from kinfold.argsort import rising_order
 from kinfold.cluster.kernel import kernel
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.tables.values.coded import Codes, Mask
@@ -41,7 +42,7 @@ class SubscriptionHistory:
         """Of a customer's rows that run together, the one of highest `rank` is the main one."""
         self.billing = billing
         keys = customer.astype(np.int64) << 20 | spans.begin + (1 << 19)
-        self.order = np.argsort(keys, kind="stable")  # each row's place in the file
+        self.order = rising_order(keys)  # each row's place in the file
         self.spans = spans = Spans(*(array[self.order] for array in vars(spans).values()))
         self.owner, self._rank = customer[self.order], rank[self.order]
         self.starts = np.r_[0, np.cumsum(np.bincount(customer, minlength=customers))]

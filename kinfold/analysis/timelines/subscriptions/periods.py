@@ -7,6 +7,7 @@ import numpy as np
 from kinfold.analysis.timelines.subscriptions.calendar import Days, after_cycles
 from kinfold.analysis.timelines.subscriptions.spans import LEAST_GRACE, Billing, Spans
 from kinfold.analysis.timelines.subscriptions.spells import monthly_revenue
+from kinfold.argsort import rising_order
 from kinfold.cluster.kernel import kernel
 from kinfold.cluster.landmarks import Floats, Indices
 from kinfold.tables.prepare.subscriptions import SubscriptionRows
@@ -32,9 +33,13 @@ class PaymentDays:
     def of(cls, rows: SubscriptionRows, among: Mask) -> PaymentDays:
         days = rows.begin[among].astype(np.int64)
         keys = rows.customer[among].astype(np.int64) << 20 | days + (1 << 19)
-        distinct, firsts, of_row = np.unique(keys, return_index=True, return_inverse=True)
-        price = np.bincount(of_row, np.nan_to_num(rows.price[among]), len(distinct)).astype(float)
-        return cls(of_row, np.diff(distinct >> 20, prepend=-1) > 0, days[firsts], price)
+        order = rising_order(keys)
+        is_new = np.diff(keys := keys[order], prepend=-1) > 0
+        of_row = np.empty_like(order)
+        of_row[order] = np.cumsum(is_new) - 1
+        price = np.bincount(of_row, np.nan_to_num(rows.price[among])).astype(float)
+        is_first = np.diff(keys[is_new] >> 20, prepend=-1) > 0
+        return cls(of_row, is_first, days[order[is_new]], price)
 
     @property
     def gap_after(self) -> Floats:
@@ -72,9 +77,9 @@ def learn_periods(rows: SubscriptionRows, day: int) -> Billing:
         "periods", prices=prices[voted], price_cycles=CYCLES[votes.argmax(axis=1)][voted]
     )
 
-    until = np.zeros(len(payments.day))
+    until = np.zeros(len(payments.day), np.int64)  # `at` is slow unless the types agree
     np.maximum.at(until, payments.of_row, period_spans(rows, billing, day).until[is_paid])
-    until = -_least_so_far(-until, payments.is_first, include_first=True)
+    until = -_least_so_far(-until.astype(float), payments.is_first, include_first=True)
     late = payments.day + payments.gap_after - until
     renewed = late[late <= _MOST_GRACE]
     grace = int(
