@@ -256,17 +256,21 @@ class Installation:
 
     def stalled_job(self, api, dataset_id):
         """A job that stays running until its child, also returned, is resumed or killed."""
-        child = eventually(lambda: self.processes("kinfold.service.jobs.child"))[0]
-        with suppress(psutil.NoSuchProcess):
-            self._stalled.append(child := Stalled(child.pid))
-            child.stall()
-        job = api.submit(dataset_id)
-        eventually(lambda: api.read(f"/v1/jobs/{job}")["status"] != "queued")
-        if is_running(child):
-            return job, child
-        # It was caught on its way out of the previous job, and has been replaced.
-        api.wait(job)
-        return self.stalled_job(api, dataset_id)
+
+        def attempt():
+            child = eventually(lambda: self.processes("kinfold.service.jobs.child"))[0]
+            with suppress(psutil.NoSuchProcess):
+                self._stalled.append(child := Stalled(child.pid))
+                child.stall()
+            job = api.submit(dataset_id)
+            eventually(lambda: api.read(f"/v1/jobs/{job}")["status"] != "queued")
+            if is_running(child):
+                return job, child
+            # It was caught on its way out of the previous job, and has been replaced.
+            api.wait(job)
+            return None
+
+        return eventually(attempt)
 
     def wait_until_warm(self):
         """The children alone: on a slow machine, sweeps under a short lease never look idle."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kinfold.analysis.forecast import labels, reasons
-from kinfold.analysis.forecast.learner.binning import to_bins
+from kinfold.analysis.forecast.learner.binning import fit_edges, to_bins
 from kinfold.analysis.forecast.learner.folds import MOST_FOLDS
 from kinfold.analysis.forecast.learner.growing import bundled, grow_tree, units_of
 from kinfold.analysis.forecast.learner.kernels import DEPTH, NO_SPLIT
@@ -12,6 +12,14 @@ from kinfold.analysis.forecast.learner.model import fit_risk
 from kinfold.analysis.forecast.reasons import in_words
 from kinfold.analysis.timelines.subscriptions.calendar import after_cycles
 from kinfold.tables.values.billing import MONTH
+
+
+def test_a_bin_is_the_number_of_edges_at_or_below_the_value():
+    random = np.random.default_rng(0)
+    values = (random.normal(size=(450, 4)) * [0.1, 1, 3, 1000]).round().astype(np.float32)
+    values[::7, 1:] = np.nan
+    edges = fit_edges(values)
+    assert np.array_equal(to_bins(values, edges), (edges <= values[:, :, None]).sum(axis=2))
 
 
 def test_each_split_is_the_best_and_each_step_is_its_rows():

@@ -94,10 +94,27 @@ def test_row_order_and_batch_size_change_no_risk(fitted):
     assert [again.predict(row[None])[0] for row in values[:30]] == risks[:30].tolist()
 
 
+@pytest.mark.parametrize(("rows", "folds"), [(3000, 5), (4400, 4), (5000, 3), (20_000, 2)])
+def test_rows_to_spare_mean_fewer_folds_that_learn_from_as_many(rows, folds):
+    values, outcome, _ = population(rows)
+    fit = fit_risk(values, CATEGORICAL, outcome, seed=0, most_rows=4000)
+    assert len(fit.model.intercepts) == folds
+    assert len(fit.rows) * (folds - 1) / folds == pytest.approx(0.8 * min(rows, 4000), abs=1)
+    assert fit.model.predict(values[fit.rows]) == pytest.approx(fit.held_out, abs=2e-4)
+
+
+def test_few_leavers_keep_five_folds_however_many_stay():
+    values, outcome, _ = population(30_000, base=-6.0)
+    assert outcome.sum() < 4000 / 5
+    fit = fit_risk(values, CATEGORICAL, outcome, seed=0, most_rows=4000)
+    assert len(fit.model.intercepts) == MOST_FOLDS
+    assert outcome[fit.rows].sum() == outcome.sum()
+
+
 def test_a_rare_outcome_stays_calibrated_when_the_rows_are_capped():
     values, outcome, _ = population(60_000, base=-5.0)
     fit = fit_risk(values, CATEGORICAL, outcome, seed=0, most_rows=5000)
-    assert len(fit.rows) == 5000
+    assert len(fit.rows) < len(values) / 5
     assert outcome[fit.rows].mean() > 5 * outcome.mean()
     assert fit.model.predict(values).mean() == pytest.approx(outcome.mean(), rel=0.1)
 

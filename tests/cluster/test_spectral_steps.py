@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 from kinfold import s_distance
 from kinfold.cluster.scs.affinity import affinity_graph, neighbors_of
-from kinfold.cluster.scs.centres import centres_of, settle_centres
+from kinfold.cluster.scs.centres import centres_of, nearest_centres, settle_centres
 from kinfold.cluster.scs.embedding import low_spectrum
 from kinfold.cluster.scs.scaling import fit_scaling
 from tests.cluster.plain_spectral import plain_affinity, plain_eigenpairs
@@ -45,6 +47,22 @@ def test_centres_are_weighted_means():
     points, weights, labels = random.normal(size=(50, 3)), random.random(50), np.arange(50) % 4
     expected = [np.average(points[labels == k], 0, weights[labels == k]) for k in range(4)]
     np.testing.assert_allclose(centres_of(points, weights, labels), expected)
+
+
+@pytest.mark.parametrize("width", [1, 4, 7])
+def test_each_point_gets_its_nearest_centre(width):
+    random = np.random.default_rng(width)
+    points, centres = random.normal(size=(300, width)), random.normal(size=(5, width))
+    assert np.array_equal(nearest_centres(points, centres), cdist(points, centres).argmin(axis=1))
+
+
+def test_centres_settle_where_k_means_does():
+    points = make_blobs(400, 5, centers=4, cluster_std=3, random_state=0)[0]
+    weights = np.random.default_rng(0).uniform(1, 3, 400)
+    expected = KMeans(4, init=points[:4], tol=0).fit(points, sample_weight=weights)
+    settled = settle_centres(points, weights, points[:4])
+    assert np.array_equal(settled.labels, expected.labels_)
+    np.testing.assert_allclose(settled.centres, expected.cluster_centers_)
 
 
 def test_a_centre_without_points_is_given_some():

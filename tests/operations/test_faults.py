@@ -6,12 +6,16 @@ Every installation also fails its test if a process is left over when it stops.
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 
 import pytest
 from sqlalchemy.exc import OperationalError
 
 from kinfold.queue.broker import ANALYSIS
+from kinfold.service.jobs import supervisor
+from kinfold.store.leases import Lease
+from kinfold.store.models import Job
 from tests.installation import SETUPS, eventually, is_running
 from tests.operations.enduring import (
     LEASE,
@@ -101,6 +105,37 @@ def test_duplicate_messages_and_a_job_longer_than_its_lease_run_it_once(site):
     assert_succeeds_once(site, job, attempts=1)
 
 
+def lease_of_a_finished_job(site):
+    job = site.operator.wait(site.operator.submit(site.dataset))["id"]
+    return Lease(Job, *site.sql("SELECT pk, attempt FROM jobs WHERE id = :id", id=job)[0])
+
+
+def test_a_child_that_has_saved_its_job_gets_a_lease_to_say_so(site):
+    lease = lease_of_a_finished_job(site)
+    with site.backend() as backend:
+        saved = supervisor._LeaseKeeper(backend, lease)
+        ousted = supervisor._LeaseKeeper(backend, replace(lease, attempt=lease.attempt - 1))
+        eventually(lambda: ousted.lost)
+        time.sleep(LEASE / 6)
+        assert not saved.lost
+        eventually(lambda: saved.lost)
+
+
+@pytest.mark.only_in("embedded")
+@pytest.mark.slow
+def test_a_swollen_child_is_replaced_at_rest_and_not_after_its_job(site, monkeypatch):
+    lease = lease_of_a_finished_job(site)
+    monkeypatch.setattr(supervisor, "_KEEP_BELOW_MB", 1)
+    for name, value in site.settings.items():
+        monkeypatch.setenv(name, value)
+    with site.backend() as backend, closing(supervisor.Supervisor(backend)) as own:
+        first = own._child
+        own._run(lease)
+        assert first.alive
+        eventually(lambda: own._child is not first)
+        assert not first.alive
+
+
 def holds_its_lock(site, job):
     """Whether another transaction has the job's row, or in SQLite the one lock, and keeps it."""
     with site.database.connect() as connection:
@@ -118,14 +153,19 @@ def holds_its_lock(site, job):
 
 def job_frozen_in_a_transaction(site):
     """Its child is run a moment at a time, until it is caught with a lock."""
-    job, child = stalled_job(site)
-    while not read(site, job)["finished_at"]:
+
+    def attempt():
+        job, child = stalled_job(site)
+        while not read(site, job)["finished_at"]:
+            child.resume()
+            time.sleep(0.002)
+            child.suspend()
+            if holds_its_lock(site, job):
+                return job, child
         child.resume()
-        time.sleep(0.002)
-        child.suspend()
-        if holds_its_lock(site, job):
-            return job, child
-    return job_frozen_in_a_transaction(site)
+        return None
+
+    return eventually(attempt)
 
 
 @pytest.mark.slow

@@ -31,6 +31,7 @@ from kinfold.tables.values.dates import to_date
 Mask = NDArray[np.bool_]
 
 _MOST_TESTS = 6
+_SURPLUS = 3  # some were no customers on a cut-off, and with rows to spare a fit has fewer folds
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Rehearsal:
 
     def training(self, cut_offs: list[int], first_turn: int, share: int) -> list[Cases]:
         """Each cut-off of a large file takes other customers, whose outcomes are independent."""
-        most, sample = 2 * self.timelines.design.training_rows // share, self._sample
+        most, sample = _SURPLUS * self.timelines.design.training_rows // share, self._sample
         places = np.arange(min(most, len(sample)))
         return [
             self.timelines.cases(day, np.sort(sample[(places + turn * most) % len(sample)]))

@@ -209,12 +209,13 @@ class _LeaseKeeper:
                 continue
             try:
                 with backend.db.writing() as session:
-                    # The child's own commit ends the lease too, and its report may be slow.
-                    ours = lease.renew(session, seconds, **news) or lease.has_succeeded(session)
+                    ours = lease.renew(session, seconds, **news)
+                    is_saved = not ours and lease.has_succeeded(session)
             except SQLAlchemyError:
                 log.warning("could not renew the lease", exc_info=True)
                 continue
             recorded, renewed = news, time.monotonic()
             if not ours:
-                self.lost = True
+                # The child's own commit ends the lease too, and a large one is slow to return.
+                self.lost = not (is_saved and self._stopped.wait(seconds))
                 return

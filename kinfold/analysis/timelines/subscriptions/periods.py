@@ -77,9 +77,9 @@ def learn_periods(rows: SubscriptionRows, day: int) -> Billing:
         "periods", prices=prices[voted], price_cycles=CYCLES[votes.argmax(axis=1)][voted]
     )
 
-    until = np.zeros(len(payments.day), np.int64)  # `at` is slow unless the types agree
-    np.maximum.at(until, payments.of_row, period_spans(rows, billing, day).until[is_paid])
-    until = -_least_so_far(-until.astype(float), payments.is_first, include_first=True)
+    until, ends = np.zeros(len(payments.day)), period_spans(rows, billing, day).until[is_paid]
+    np.maximum.at(until, payments.of_row, ends.astype(float))  # slow unless the types agree
+    until = -_least_so_far(-until, payments.is_first, include_first=True)
     late = payments.day + payments.gap_after - until
     renewed = late[late <= _MOST_GRACE]
     grace = int(
