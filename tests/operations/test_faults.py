@@ -123,17 +123,20 @@ def test_a_child_that_has_saved_its_job_gets_a_lease_to_say_so(site):
 
 @pytest.mark.only_in("embedded")
 @pytest.mark.slow
-def test_a_swollen_child_is_replaced_at_rest_and_not_after_its_job(site, monkeypatch):
+def test_a_swollen_child_is_replaced_at_rest_or_before_its_next_job(site, monkeypatch):
     lease = lease_of_a_finished_job(site)
-    monkeypatch.setattr(supervisor, "_KEEP_BELOW_MB", 1)
     for name, value in site.settings.items():
         monkeypatch.setenv(name, value)
     with site.backend() as backend, closing(supervisor.Supervisor(backend)) as own:
         first = own._child
         own._run(lease)
-        assert first.alive
+        monkeypatch.setattr(supervisor, "_KEEP_BELOW_MB", 1)
         eventually(lambda: own._child is not first)
         assert not first.alive
+        second = own._child
+        eventually(lambda: second.megabytes > 1)
+        own._run(lease)
+        assert not second.alive
 
 
 def holds_its_lock(site, job):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinfold.tables.values.cells import first_match
+from kinfold.tables.values.cells import counted, first_match, own_categorical
 from kinfold.tables.values.coded import Coded, distinct_rows
 
 TEXTS = st.lists(st.sampled_from([None, "a", "B", "é", "😀", "\uffee"]), min_size=1)
@@ -36,3 +36,11 @@ def test_the_first_match_among_few_texts_and_many(count):
     texts = pl.Series([None, *["éé"] * count, "é\né", "ééé"])
     assert first_match(texts, re.compile("(?s)^.{3}")) == count + 1
     assert first_match(texts, re.compile("(?s)^.{4}")) is None
+
+
+@pytest.mark.parametrize("times", [1, 30_000])
+def test_categories_are_counted_without_blanks_or_those_no_longer_held(times):
+    cells = pl.Series(["gone", *["a", None, "b", "a"] * times]).cast(own_categorical(3))[1:]
+    values, counts = counted(cells)
+    assert values.dtype == cells.dtype
+    assert dict(zip(values, counts, strict=True)) == {"a": 2 * times, "b": times}

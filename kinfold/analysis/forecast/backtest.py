@@ -31,7 +31,6 @@ from kinfold.tables.values.dates import to_date
 Mask = NDArray[np.bool_]
 
 _MOST_TESTS = 6
-_SURPLUS = 3  # some were no customers on a cut-off, and with rows to spare a fit has fewer folds
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ class Rehearsal:
 
     def training(self, cut_offs: list[int], first_turn: int, share: int) -> list[Cases]:
         """Each cut-off of a large file takes other customers, whose outcomes are independent."""
-        most, sample = _SURPLUS * self.timelines.design.training_rows // share, self._sample
+        most, sample = 2 * self.timelines.design.training_rows // share, self._sample
         places = np.arange(min(most, len(sample)))
         return [
             self.timelines.cases(day, np.sort(sample[(places + turn * most) % len(sample)]))

@@ -31,7 +31,7 @@ _PROGRESS_SECONDS = 0.2
 _RENEW_SECONDS = 1.0
 # Inside the ten seconds that Docker waits before it kills.
 _SHUTDOWN_SECONDS = 5.0
-# A child that stays larger than this at rest is replaced, which gives the memory back.
+# A child that is still larger at rest, or at its next job, is replaced to give the memory back.
 _KEEP_BELOW_MB = 1024
 
 
@@ -123,8 +123,7 @@ class Supervisor:
     def _run(self, lease: Lease[Job]) -> None:
         if self._rest:
             self._rest.cancel()
-        if not self._child.alive:
-            self._replace_child()
+        self._keep_child_fit()
         self._child.start(lease)
         ending: dict[str, Any] = {}
         try:
@@ -133,7 +132,7 @@ class Supervisor:
             # Before any write: a child that is saving its results holds the job's row.
             if not ending.get("idle"):
                 self._replace_child()
-        self._rest = threading.Timer(REST_SECONDS, self._keep_slim)
+        self._rest = threading.Timer(REST_SECONDS, self._at_rest)
         self._rest.daemon = True
         self._rest.start()
         match ending["outcome"]:
@@ -145,10 +144,13 @@ class Supervisor:
                 scheduling.hand_back(self._backend, lease)
                 self._backend.queue.wake(ANALYSIS)
 
-    def _keep_slim(self) -> None:
+    def _at_rest(self) -> None:
         with self._using_child:
-            if self._child.megabytes > _KEEP_BELOW_MB:
-                self._replace_child()
+            self._keep_child_fit()
+
+    def _keep_child_fit(self) -> None:
+        if not self._child.alive or self._child.megabytes > _KEEP_BELOW_MB:
+            self._replace_child()
 
     def _replace_child(self) -> None:
         self._child.kill()

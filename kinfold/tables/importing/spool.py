@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import cast
 
 import polars as pl
 
@@ -109,12 +108,14 @@ class Spool:
             long_bytes += int(cells.estimated_size())
         self._long_bytes += long_bytes
         self._long_bytes_a_row = max(self._long_bytes_a_row, long_bytes // max(block.height, 1))
+        new = [cells.name for cells in texts if cells.name not in self._types]
+        repeats = block.select(pl.col(new).approx_n_unique() <= block.height / 10)
         for cells in block:
             if cells.name in self._long:  # a dictionary would keep all its texts in memory
                 self._types[cells.name] = cells.dtype
             elif cells.name not in self._types:
-                repeats = cells.dtype == pl.String and _repeats(cells)
-                self._types[cells.name] = own_categorical() if repeats else cells.dtype
+                is_coded = cells.name in repeats and repeats[cells.name].item()
+                self._types[cells.name] = own_categorical() if is_coded else cells.dtype
         return block.with_columns(pl.col(c.name).cast(self._types[c.name]) for c in texts)
 
     def _conformed(self, part: pl.LazyFrame) -> pl.LazyFrame:
@@ -136,7 +137,3 @@ def _without_blank_rows(block: pl.DataFrame) -> pl.DataFrame:
         if blank.is_empty():
             return block
     return block.filter(~pl.col(LINE).is_in(block[LINE].gather(blank).implode()))
-
-
-def _repeats(cells: pl.Series) -> bool:
-    return cast(int, cells.approx_n_unique()) <= len(cells) / 10

@@ -13,7 +13,7 @@ from kinfold.cluster.lanes import add_lanes
 BINS = 64  # a power of two; bin 0 holds the missing values
 DEPTH = 6
 NO_SPLIT = 255
-_FEW, _BLOCK = 200, 2048  # rows
+_FEW, _TILE, _BLOCK = 200, 256, 2048  # rows
 _LANES, _NARROW = 24, 48  # columns
 _TREES = 5  # credited at a time
 
@@ -25,9 +25,9 @@ def bin_rows(
     bins: NDArray[np.uint8],
 ) -> None:
     """Count the edges at or below each value. Each row of `edges` starts at −∞ and ends at NaN."""
-    own, counts = np.empty(_FEW, np.float32), np.empty(_FEW, np.int32)
-    for start in range(0, len(values), _FEW):
-        slots = range(min(_FEW, len(values) - start))
+    own, counts = np.empty(_TILE, np.float32), np.empty(_TILE, np.int32)
+    for start in range(0, len(values), _TILE):
+        slots = range(min(_TILE, len(values) - start))
         for column in range(values.shape[1]):
             for slot in slots:
                 own[slot], counts[slot] = values[np.uint64(start + slot), column], 0
@@ -161,23 +161,16 @@ def _credit_paths(
             for tree in range(start, start + _TREES):
                 root = (tree - start) * nodes
                 for node in range(2, nodes):
-                    parent = node >> 1
-                    add_lanes(
-                        paths, (root + node) * _LANES, paths, (root + parent) * _LANES, _LANES
-                    )
+                    parent, at = node >> 1, (root + node) * _LANES
+                    add_lanes(paths, at, paths, (root + parent) * _LANES, _LANES)
                     lane = features[tree, parent] - first
                     if 0 <= lane < _LANES:
                         paths[root + node, lane] += steps[tree, node] - steps[tree, parent]
             some = leaves[start : start + _TREES]
             for slot in range(len(rows)):
                 for tree in range(_TREES):
-                    add_lanes(
-                        parts,
-                        slot * _LANES,
-                        paths,
-                        (tree * nodes + some[tree, slot]) * _LANES,
-                        _LANES,
-                    )
+                    leaf = tree * nodes + some[tree, slot]
+                    add_lanes(parts, slot * _LANES, paths, leaf * _LANES, _LANES)
         for slot in range(len(rows)):
             for lane in range(min(_LANES, effects.shape[1] - first)):
                 effects[rows[slot], np.uint64(first + lane)] += parts[slot, lane]
