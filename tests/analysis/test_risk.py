@@ -114,7 +114,7 @@ def test_few_leavers_keep_five_folds_however_many_stay():
 def test_a_rare_outcome_stays_calibrated_when_the_rows_are_capped():
     values, outcome, _ = population(60_000, base=-5.0)
     fit = fit_risk(values, CATEGORICAL, outcome, seed=0, most_rows=5000)
-    assert len(fit.rows) < len(values) / 5
+    assert (len(fit.rows), len(fit.model.intercepts)) == (6000, 3)
     assert outcome[fit.rows].mean() > 5 * outcome.mean()
     assert fit.model.predict(values).mean() == pytest.approx(outcome.mean(), rel=0.1)
 
