@@ -12,7 +12,7 @@ from kinfold.analysis.features import Feature, Values, column_identity
 from kinfold.analysis.segments.table.segmenter import ABSTAIN, LOST, TableLandmarks, TableSegmenter
 from kinfold.analysis.segments.table.space import FeatureSpace, fit_space
 from kinfold.cluster.landmarks import Floats, Labels
-from kinfold.cluster.scs.centres import centre_costs, centres_of
+from kinfold.cluster.scs.centres import centres_of, nearest_centres
 from kinfold.cluster.scs.sdistance import NeighborSearch, s_distance
 from kinfold.tables.roles import names
 
@@ -177,7 +177,7 @@ def _drop_vanished(
         )
         centres = np.zeros((len(first), logs.shape[1]))
         centres[: segments.max() + 1] = centres_of(logs, np.ones(len(logs)), segments)
-        heirs[~alive] = centre_costs(centres[~alive], centres[alive]).argmin(axis=1)
+        heirs[~alive] = nearest_centres(centres[~alive], centres[alive])
     return replace(
         segmenter,
         segment_of_group=heirs[segmenter.segment_of_group],

@@ -24,7 +24,7 @@ _NO_VALUE = _NO_CATEGORY | {
     *("inf", "-inf", "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv"),
 }
-_MANY_CELLS = 100_000  # above this, NumPy counts codes in less than half the time
+_MANY_CELLS = 100_000  # above this, NumPy counts codes in about half the time
 _TRUTH = {
     **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y", "vrai", "oui", "wahr"], True),
     **dict.fromkeys(["ja", "sí", "si", "sì", "sim", "verdadero", "verdadeiro", "vero"], True),

@@ -113,7 +113,8 @@ def segment_by_spend(
     tastes = found.tastes.first(found.real_directions) if found.real_directions else found.tastes
     spread = float(np.sqrt(tastes.variances.sum())) or 1.0
     steering = spread * settings.risk_weight, spread * settings.value_weight
-    by_taste = tastes.points(trees)  # while the risks are being learnt
+    # While the risks are being learnt, unless a series' segments are likely to be carried over.
+    by_taste = None if start else tastes.points(trees)
     risks = risk(found.rows) if settings.risk_weight else None
     habits = fit_habits(subjects, found.rows, risks, *steering)
     asked = None if n_segments == "auto" else n_segments
@@ -136,6 +137,7 @@ def segment_by_spend(
     if continued:
         segmenter, labels = continued
     else:
+        by_taste = tastes.points(trees) if by_taste is None else by_taste
         points = _joined(by_taste, habits.points(subjects))
         sample = WeightedPoints(points[found.rows], np.ones(len(found.rows)), found.hashes)
         starts, candidates = _choose_starts(sample, size, n_segments, settings.n_neighbors, seed)

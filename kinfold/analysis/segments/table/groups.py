@@ -60,7 +60,7 @@ class Choice:
     starts: list[Floats]  # for centres of logarithms; none where the direct cut is kept as it is
     count: int
     scores: dict[int, dict[str, float]]  # by number of segments
-    stability: Future[dict[int, float]]  # the same; it decides nothing, so nothing waits for it
+    stability: Future[dict[int, float]]  # the same; it decides nothing, so the fit goes on
 
     def candidates(self) -> list[Candidate]:
         steady = {
@@ -110,10 +110,8 @@ def choose_groups(
         return dict(zip(counts, seen.tolist(), strict=True))
 
     logs = np.log(landmarks.points, order="F")
-    stability, scores = (
-        beside.submit(mean_agreements),
-        _scores(logs, landmarks.weights, groupings, gaps),
-    )
+    stability = beside.submit(mean_agreements)
+    scores = _scores(logs, landmarks.weights, groupings, gaps)
     clean = params.consolidate and cut
     best = clean or max(counts, key=lambda count: scores[count]["score"])
     merged = groupings[best].centres
